@@ -1,0 +1,32 @@
+"""The `vesselseg` command. Each module adds its subcommands, and imports its job only when that runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..errors import InputError
+from ..version import __version__
+
+_COMMAND_MODULES: tuple[str, ...] = (
+    # One module a line, in the order of the help text.
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand, and return 0 when it is done or 2 when its input is refused."""
+    parser = argparse.ArgumentParser(
+        prog="vesselseg",
+        description="Arteries of the head and neck from CTA, and their flow from phase-contrast MRI. "
+        "For research; not a medical device.",
+    )
+    parser.add_argument("--version", action="version", version=f"vesselseg {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name in _COMMAND_MODULES:
+        import_module(f".{name}", __name__).add_commands(commands)
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.run(arguments) or 0
+    except InputError as error:
+        print(f"vesselseg {arguments.command}: {error}", file=sys.stderr)
+        return 2

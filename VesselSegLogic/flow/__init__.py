@@ -1,0 +1,1 @@
+"""Blood flow from phase-contrast MRI."""

@@ -1,0 +1,1 @@
+"""Whole jobs, as the panel, the console, the command line and batch call them."""

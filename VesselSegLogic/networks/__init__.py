@@ -1,0 +1,1 @@
+"""The three U-Nets, their files and inference."""

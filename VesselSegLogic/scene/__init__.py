@@ -1,0 +1,1 @@
+"""MRML nodes to core types and back. Imports slicer, never qt."""

@@ -1,0 +1,37 @@
+"""Named regions of a scan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .arteries import ARTERIES
+from .errors import InputError
+from .findings import Finding
+from .volume import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation(Volume):
+    """A Volume of whole numbers, 0 for the background, whose regions may have names.
+
+    Attributes:
+        names: The name of each value that has one. A bare value names no artery.
+        findings: What the method that made it has to say about its quality.
+    """
+
+    names: Mapping[int, str] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.array.dtype.kind not in "ui":
+            raise InputError(f"The labels are stored as {self.array.dtype}. Give whole numbers.")
+
+
+def artery_segmentation(labels: Volume, findings: tuple[Finding, ...] = ()) -> Segmentation:
+    """Name the values of a label map that follows the table in `arteries`."""
+    array = labels.array.astype(np.uint8, copy=False)
+    present = set(np.unique(array[array > 0]))
+    names = {artery.label: artery.name for artery in ARTERIES if artery.label in present}
+    return Segmentation(array, labels.ijk_to_ras, names, findings)

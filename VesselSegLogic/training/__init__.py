@@ -1,0 +1,1 @@
+"""Simulators, data sets and the training loop."""
