@@ -1,0 +1,63 @@
+"""``vesselseg train``."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+
+from ..networks.architecture import KINDS
+from ..networks.catalogue import MODALITIES
+from ..training.settings import LOSSES, OPTIMIZERS, SCHEDULES, TrainingSettings
+from .options import Commands, add_device, progress_bar
+
+
+def widths(text: str) -> tuple[int, ...]:
+    """Whole numbers between commas."""
+    return tuple(map(int, text.split(",")))
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add_parser("train", help="train a model, or fine-tune one")
+    parser.add_argument("modality", choices=MODALITIES)
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="the .safetensors to write"
+    )
+    parser.add_argument(
+        "--anatomy", type=Path, metavar="DIR", help="real scans for the simulator to draw into"
+    )
+    parser.add_argument("--start-from", metavar="NAME|FILE", help="the model to fine-tune")
+    add_device(parser)
+    recipe = parser.add_argument_group("recipe", "see docs/training.md for the defaults")
+    recipe.add_argument("--network", choices=KINDS)
+    recipe.add_argument("--widths", type=widths, metavar="N,N,...", help="channels of each level")
+    recipe.add_argument("--fold", type=int, help="voxels a side that the finest level treats as one")
+    recipe.add_argument("--dimensions", type=int, choices=(2, 3))
+    recipe.add_argument("--steps", type=int)
+    recipe.add_argument("--batch-size", type=int)
+    recipe.add_argument("--optimizer", choices=OPTIMIZERS)
+    recipe.add_argument("--learning-rate", type=float)
+    recipe.add_argument("--schedule", choices=SCHEDULES)
+    recipe.add_argument("--epoch-steps", type=int, help="steps between validations and checkpoints")
+    recipe.add_argument("--loss", choices=LOSSES)
+    recipe.add_argument("--simulated-share", type=float, help="share of each batch that is simulated")
+    recipe.add_argument("--seed", type=int)
+    parser.set_defaults(run=_train)
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    from ..jobs.train import run_train
+
+    given = {field.name: getattr(arguments, field.name) for field in fields(TrainingSettings)}
+    settings = TrainingSettings(**{name: value for name, value in given.items() if value is not None})
+    with progress_bar() as progress:
+        curve = run_train(
+            arguments.modality,
+            arguments.output,
+            settings,
+            anatomy=arguments.anatomy,
+            start_from=arguments.start_from,
+            device=arguments.device,
+            progress=progress,
+        )
+    print(
+        f"Validation Dice {curve[-1].validation_dice:.3f} after {curve[-1].step} steps; wrote {arguments.output}"
+    )

@@ -1,0 +1,136 @@
+"""U-Net, Attention U-Net and Nested U-Net, in 2D and 3D."""
+
+from itertools import pairwise
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
+
+from .architecture import Architecture
+
+_CONVOLUTION = {2: nn.Conv2d, 3: nn.Conv3d}
+_TRANSPOSED = {2: nn.ConvTranspose2d, 3: nn.ConvTranspose3d}
+_NORM = {2: nn.BatchNorm2d, 3: nn.BatchNorm3d}
+_POOL = {2: functional.max_pool2d, 3: functional.max_pool3d}
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+
+def channels_last(images: Tensor) -> Tensor:
+    """The same batch in the memory layout that convolutions are fastest in."""
+    return images.contiguous(memory_format=_CHANNELS_LAST[images.ndim])
+
+
+def _layer(dimensions: int, inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    convolution = _CONVOLUTION[dimensions](
+        inputs, outputs, kernel, stride, (kernel - stride) // 2, bias=False
+    )
+    return nn.Sequential(convolution, _NORM[dimensions](outputs), nn.ReLU(inplace=True))
+
+
+class _Gate(nn.Module):
+    """Additive attention: the decoder's features weight each voxel of the skip connection."""
+
+    def __init__(self, dimensions: int, width: int) -> None:
+        super().__init__()
+        inner = max(width // 2, 1)
+        self.skip = _CONVOLUTION[dimensions](width, inner, 1)
+        self.signal = _CONVOLUTION[dimensions](width, inner, 1, bias=False)
+        self.score = _CONVOLUTION[dimensions](inner, 1, 1)
+        nn.init.constant_(self.score.get_parameter("bias"), 3.0)  # Start open, as a plain U-Net.
+
+    def forward(self, skip: Tensor, signal: Tensor) -> Tensor:
+        return skip * self.score((self.skip(skip) + self.signal(signal)).relu()).sigmoid()
+
+
+class _DecoderNode(nn.Module):
+    """Joins the features from the level below to those already made at this level."""
+
+    def __init__(self, dimensions: int, below: int, width: int, *, skips: int, gated: bool) -> None:
+        super().__init__()
+        self.narrow = _CONVOLUTION[dimensions](below, width, 1, bias=False)
+        self.gate = _Gate(dimensions, width) if gated else None
+        self.block = nn.Sequential(
+            _layer(dimensions, (skips + 1) * width, width), _layer(dimensions, width, width)
+        )
+
+    def forward(self, below: Tensor, skips: list[Tensor]) -> Tensor:
+        raised = functional.interpolate(self.narrow(below), scale_factor=2).to(below.dtype)
+        if self.gate is not None:
+            skips = [self.gate(skip, raised) for skip in skips]
+        return self.block(torch.cat([raised, *skips], dim=1))
+
+
+class UNet(nn.Module):
+    """Maps ``(batch, in_channels, *size)`` to logits ``(batch, out_channels, *size)``.
+
+    Decoder node ``(level, column)`` is UNet++'s X(level, column). The nested network has them all, and the
+    other two only the last of each level, so the three share the names of their common layers.
+    """
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        dimensions, widths, fold = architecture.dimensions, architecture.widths, architecture.fold
+        entries = [_layer(dimensions, architecture.in_channels, widths[0], fold + 2, fold)]
+        entries += [_layer(dimensions, above, width) for above, width in pairwise(widths)]
+        self.encoder = nn.ModuleList(
+            nn.Sequential(entry, _layer(dimensions, width, width))
+            for entry, width in zip(entries, widths, strict=True)
+        )
+        nested = architecture.kind == "nested"
+        self._nodes = [
+            (level, diagonal - level)
+            for diagonal in range(1 if nested else len(widths) - 1, len(widths))
+            for level in reversed(range(diagonal))
+        ]
+        self.decoder = nn.ModuleDict(
+            {
+                f"{level}_{column}": _DecoderNode(
+                    dimensions,
+                    widths[level + 1],
+                    widths[level],
+                    skips=column if nested else 1,
+                    gated=architecture.kind == "attention",
+                )
+                for level, column in self._nodes
+            }
+        )
+        self.head = _TRANSPOSED[dimensions](widths[0], architecture.out_channels, fold, fold)
+
+    def forward(self, images: Tensor) -> Tensor:
+        pool = _POOL[self.architecture.dimensions]
+        levels: list[list[Tensor]] = []
+        for block in self.encoder:
+            levels.append([block(pool(levels[-1][0], 2) if levels else channels_last(images))])
+        for level, column in self._nodes:
+            levels[level].append(self.decoder[f"{level}_{column}"](levels[level + 1][-1], levels[level]))
+        return self.head(levels[0][-1])
+
+    def lay_out_channels_last(self) -> "UNet":
+        """Store the weights in the layout of `channels_last`."""
+        for weight in self.parameters():
+            if weight.ndim in _CHANNELS_LAST:
+                weight.data = channels_last(weight.data)
+        return self
+
+    def start_from(self, other: "UNet") -> None:
+        """Take the weights of the layers that both networks have. Inputs that `other` lacks start at zero."""
+        theirs = other.state_dict()
+        for name, mine in self.state_dict().items():
+            source = theirs.get(name)
+            if source is None:
+                continue
+            if source.shape == mine.shape:
+                mine.copy_(source)
+            elif mine.ndim > 2 and source.shape[0] == mine.shape[0] and source.shape[2:] == mine.shape[2:]:
+                shared = min(source.shape[1], mine.shape[1])
+                mine.zero_()[:, :shared] = source[:, :shared]
+
+    def fuse_norms(self) -> None:
+        """Fold each batch normalisation into its convolution. The network can then only be run, not trained."""
+        self.eval()
+        for layer in list(self.modules()):
+            if isinstance(layer, nn.Sequential) and isinstance(layer[1], (nn.BatchNorm2d, nn.BatchNorm3d)):
+                layer[0], layer[1] = fuse_conv_bn_eval(cast(nn.Conv3d, layer[0]), layer[1]), nn.Identity()

@@ -1,0 +1,61 @@
+"""What the training loop needs from a modality."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+from ..networks.architecture import Architecture
+from ..networks.model import ModelSpec
+from ..networks.unet import UNet
+from ..segmentation import Segmentation
+from .settings import TrainingSettings
+
+Scan = TypeVar("Scan")
+
+
+@dataclass(frozen=True)
+class TrainingData(Generic[Scan]):
+    """What a task learns from. With no cases, it learns from and is validated on simulation alone.
+
+    Attributes:
+        anatomy: A folder of real scans that the simulator draws into, or None for procedural anatomy.
+        cases: Scans with their named regions, on the scan's grid.
+        held_out: Cases of other patients, for validation.
+    """
+
+    anatomy: Path | None = None
+    cases: Sequence[tuple[Scan, Segmentation]] = ()
+    held_out: Sequence[tuple[Scan, Segmentation]] = ()
+
+
+class Task(Protocol):
+    """Built as ``Task(data, settings, device)``."""
+
+    spec: ModelSpec
+
+    def __init__(self, data: TrainingData, settings: TrainingSettings, device: torch.device) -> None: ...
+
+    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+        """Inputs and targets on the device. They depend only on the seed and `step`, so a run can resume."""
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """The number to minimise. `logits` may be bfloat16."""
+
+    def score(self, network: UNet) -> float:
+        """Mean Dice on data that is not trained on. Called in evaluation mode, without gradients."""
+
+
+def chosen_architecture(default: Architecture, settings: TrainingSettings) -> Architecture:
+    """A modality's own architecture with the user's choices laid over it."""
+    return Architecture(
+        kind=settings.network,
+        dimensions=settings.dimensions or default.dimensions,
+        in_channels=default.in_channels,
+        out_channels=default.out_channels,
+        widths=settings.widths or default.widths,
+        fold=settings.fold or default.fold,
+    )
