@@ -1,17 +1,47 @@
 """One slice of through-plane phase-contrast MRI."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 import numpy as np
 
 from .errors import InputError
 from .findings import Finding
-from .volume import checked_ijk_to_ras
+from .volume import Volume, checked_ijk_to_ras
+
+VENC_LIMITS_CM_S = (0.5, 1000.0)
+MAX_FRAMES = 2000
+MAX_VALUES = 2**28  # 1024 x 1024 x 256 frames
+
+
+class MissingVencError(InputError):
+    """Neither the files nor the user gave the VENC."""
+
+
+class UnknownPhaseRangeError(InputError):
+    """The values that stand for -VENC and +VENC cannot be told from the files."""
+
+
+@dataclass(frozen=True)
+class ScanOrigin:
+    """Whose scan it is and when it was made, for comparing scans. It is never written to a result.
+
+    Attributes:
+        patient_key: Equal for scans of one patient, or None where the files do not say.
+        study_key: Equal for scans of one examination, or None.
+        acquired: When the scan began, or None.
+    """
+
+    patient_key: str | None = field(default=None, repr=False)
+    study_key: str | None = field(default=None, repr=False)
+    acquired: datetime | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
 class PhaseContrast:
     """Velocity through one slice over the heartbeat, free of any vendor's conventions.
+
+    The arrays are shared with the caller and must not change afterwards, since corrections are kept per scan.
 
     Attributes:
         velocity_cm_s: Indexed ``[frame, j, i]``, with the stored sign, and still wrapped into +/- VENC.
@@ -20,6 +50,10 @@ class PhaseContrast:
         magnitude: The anatomical image, indexed like the velocity, or None.
         rr_interval_ms: The length of the heartbeat, or None where it is unknown.
         findings: What the reader has to say about the files.
+        venc_source: Where the VENC came from, in a few words.
+        frame_times_ms: Each frame's rising delay after the trigger. None spreads them evenly over the beat.
+        acquired_pixel_area_mm2: The area of a pixel before the scanner interpolated, or None.
+        origin: Whose scan it is and when it was made.
     """
 
     velocity_cm_s: np.ndarray
@@ -28,8 +62,70 @@ class PhaseContrast:
     magnitude: np.ndarray | None = None
     rr_interval_ms: float | None = None
     findings: tuple[Finding, ...] = ()
+    venc_source: str = "given"
+    frame_times_ms: tuple[float, ...] | None = None
+    acquired_pixel_area_mm2: float | None = None
+    origin: ScanOrigin = field(default_factory=ScanOrigin)
 
     def __post_init__(self) -> None:
-        if self.velocity_cm_s.ndim != 3:
-            raise InputError("velocity_cm_s is not 3D. Index it [frame, j, i].")
+        object.__setattr__(self, "velocity_cm_s", _checked_frames(self.velocity_cm_s, "velocity_cm_s"))
         object.__setattr__(self, "ijk_to_ras", checked_ijk_to_ras(self.ijk_to_ras))
+        check_venc(self.venc_cm_s)
+        if self.magnitude is not None:
+            object.__setattr__(self, "magnitude", _checked_frames(self.magnitude, "magnitude"))
+            if self.magnitude.shape != self.velocity_cm_s.shape:
+                raise InputError(
+                    f"magnitude has shape {self.magnitude.shape} and velocity_cm_s {self.velocity_cm_s.shape}. "
+                    "Give both the same shape, or leave the magnitude out."
+                )
+        if self.rr_interval_ms is not None and not 0 < self.rr_interval_ms < np.inf:
+            raise InputError("rr_interval_ms is not a positive number. Give None where it is unknown.")
+        times = self.frame_times_ms
+        if times is not None and not (len(times) == self.frame_count and (np.diff(times) > 0).all()):
+            raise InputError("frame_times_ms does not fit the frames. Give one rising time for each frame.")
+
+    @property
+    def frame_count(self) -> int:
+        """The number of frames; 1 for an ungated scan."""
+        return len(self.velocity_cm_s)
+
+    @property
+    def grid(self) -> Volume:
+        """The first frame as a Volume of one slice: the grid that regions are drawn on."""
+        return Volume(self.velocity_cm_s[:1], self.ijk_to_ras)
+
+    @property
+    def pixel_area_mm2(self) -> float:
+        """The area of one stored pixel."""
+        return float(np.linalg.norm(np.cross(self.ijk_to_ras[:3, 0], self.ijk_to_ras[:3, 1])))
+
+
+def check_venc(venc_cm_s: float) -> None:
+    """Refuse a VENC that no scanner uses."""
+    low, high = VENC_LIMITS_CM_S
+    if not low <= venc_cm_s <= high:
+        raise InputError(
+            f"The VENC, {venc_cm_s:g} cm/s, is outside {low:g} to {high:g}. Give the scan's VENC in cm/s."
+        )
+
+
+def check_scan_size(frames: int, rows: int, columns: int) -> None:
+    """Refuse a size that no single slice of phase contrast has, before memory is taken for it."""
+    if frames > MAX_FRAMES or frames * rows * columns > MAX_VALUES:
+        raise InputError(
+            f"The scan claims {frames} frames of {columns} x {rows} pixels, above the limit of {MAX_FRAMES} "
+            f"frames and {MAX_VALUES:,} values. Check that it is one slice and that its header is intact."
+        )
+
+
+def _checked_frames(values: np.ndarray, name: str) -> np.ndarray:
+    array = np.asarray(values)
+    if array.ndim != 3 or array.size == 0 or min(array.shape[1:]) < 3 or array.dtype.kind not in "uif":
+        raise InputError(
+            f"{name} has shape {array.shape} and holds {array.dtype}. "
+            "Give images of real numbers, indexed [frame, j, i]."
+        )
+    array = array.astype(np.float32, copy=False)
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinite values. Export the scan again without them.")
+    return array
