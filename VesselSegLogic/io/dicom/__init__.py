@@ -1,0 +1,1 @@
+"""DICOM files of any modality: finding series, their frames and their pixels."""

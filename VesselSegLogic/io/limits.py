@@ -1,0 +1,21 @@
+"""The largest image that is read. A header that claims more is refused before memory is taken."""
+
+import math
+from collections.abc import Sequence
+
+from ..errors import InputError
+
+MAX_VOXELS = 2**31
+MAX_AXIS_LENGTH = 16384
+
+
+def check_size(shape: Sequence[int], name: str) -> None:
+    """Refuse an image, called `name` in the message, that is empty or larger than any scan."""
+    size = " x ".join(str(length) for length in shape)
+    if min(shape) < 1:
+        raise InputError(f"{name} has no voxels: its size is {size}. Export the scan again.")
+    if max(shape) > MAX_AXIS_LENGTH or math.prod(shape) > MAX_VOXELS:
+        raise InputError(
+            f"{name} claims {size} voxels, and the limits are {MAX_AXIS_LENGTH} along an axis and "
+            f"{MAX_VOXELS:,} in all. Crop the scan, or export it again if its header is damaged."
+        )

@@ -1,0 +1,121 @@
+"""A job's output folder: all its files appear, or none."""
+
+import json
+import math
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, is_dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..findings import Finding
+from ..version import __version__
+
+RESULT_FILE = "result.json"
+RESULT_FORMAT_VERSION = 1
+
+
+@contextmanager
+def staged_output(
+    folder: str | PathLike[str], *, inputs: Iterable[str | PathLike[str]] = ()
+) -> Iterator[Path]:
+    """Give an empty folder to write in, whose files move into `folder` once the block has ended well.
+
+    Enter it before the long work, so that a folder that cannot be written is refused at once. Files of an
+    earlier run are replaced, result.json last; one of `inputs` never is.
+
+    Example:
+        >>> with staged_output(output, inputs=[scan]) as stage:
+        ...     write_volume(angiogram, stage / "angiogram.nrrd")
+        ...     write_result(stage, "cta", settings={"device": "cpu"})
+    """
+    folder = Path(folder)
+    is_new = not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        stage = Path(tempfile.mkdtemp(prefix=".vesselseg-", dir=folder))
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    try:
+        yield stage
+        _publish(stage, folder, [Path(path) for path in inputs])
+    except OSError as error:
+        if error.filename is None or Path(error.filename).resolve().is_relative_to(folder.resolve()):
+            raise _unwritable(folder, error) from error
+        raise
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def _unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(
+        f"The results cannot be written to {folder}: {error.strerror or error}. "
+        "Choose a folder that is writable and has free space."
+    )
+
+
+def _publish(stage: Path, folder: Path, inputs: list[Path]) -> None:
+    files = sorted((path for path in stage.rglob("*") if path.is_file()), key=lambda p: p.name == RESULT_FILE)
+    targets = [folder / path.relative_to(stage) for path in files]
+    for target in targets:
+        if target.is_dir():
+            raise InputError(f"{target} is a folder, where a result would go. Choose another output.")
+        if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
+            raise InputError(f"The result would overwrite the input {target}. Choose another output.")
+    if folder / RESULT_FILE in targets:
+        # Should the moves be interrupted, an earlier result.json must not vouch for a mix of two runs.
+        (folder / RESULT_FILE).unlink(missing_ok=True)
+    for path, target in zip(files, targets, strict=True):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(target)
+
+
+def write_result(
+    folder: Path,
+    job: str,
+    *,
+    settings: object,
+    findings: Iterable[Finding] = (),
+    model: Mapping[str, object] | None = None,
+    details: Mapping[str, object] | None = None,
+) -> None:
+    """Write result.json.
+
+    Args:
+        folder: The staging folder.
+        job: The subcommand's name.
+        settings: A mapping or dataclass of what was asked for. Paths may name patients, so leave them out.
+        findings: Remarks on the result's quality.
+        model: The network's ``name`` and ``sha256``, or None where none ran.
+        details: Further top-level entries. NaN is written as null.
+    """
+    result = {
+        "format_version": RESULT_FORMAT_VERSION,
+        "product_version": __version__,
+        "job": job,
+        "model": model,
+        "settings": settings,
+        "findings": list(findings),
+        **(details or {}),
+    }
+    (folder / RESULT_FILE).write_text(json.dumps(_plain(result), indent=2) + "\n", encoding="utf-8")
+
+
+def _plain(value: object) -> object:
+    """The value in the types that JSON has."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return _plain(asdict(value))
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,182 @@
+"""Label maps and Slicer's .seg.nrrd files."""
+
+import colorsys
+import re
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from ..arteries import ARTERIES, ARTERY_BY_NAME, CATEGORY_SNOMED_CODE, SIDE_SNOMED_CODES, Artery
+from ..errors import InputError
+from ..segmentation import Segmentation
+from .image import Image
+from .itk import write_itk
+from .volume import read_image
+
+FORMAT_VERSION = 1
+_MAX_LABEL = np.iinfo(np.uint32).max
+_HUE_STEP = 0.618  # The golden ratio keeps the colours of neighbouring values apart.
+
+
+def read_segmentation(path: str | PathLike[str], *, labels: Mapping[int, str] | None = None) -> Segmentation:
+    """Read a .seg.nrrd with its segment names, or any NIfTI, NRRD or MetaImage label map.
+
+    Args:
+        path: The file. Its segments may lie in several layers, but must not overlap.
+        labels: Names for voxel values, which replace the file's own names for those values.
+    """
+    path = Path(path)
+    image = read_image(path)
+    layers = _whole_numbers(image.array, path)
+    segments = _segments(image, path)
+    if len(layers) == 1:
+        array, names = layers[0], {value: name for _, value, name in segments}
+    elif segments:
+        array, names = _flattened(layers, segments, path)
+    else:
+        raise InputError(f"{path.name} holds {len(layers)} frames, not one label map. Save a single frame.")
+    names = {
+        value: standard_name(name) for value, name in {**names, **(labels or {})}.items() if name.strip()
+    }
+    return _with_namesakes_joined(Segmentation(array, image.ijk_to_ras, names))
+
+
+def parse_labels(text: str) -> dict[int, str]:
+    """The mapping that ``--labels 1=RICA,2=LICA`` gives."""
+    pairs = [re.fullmatch(r"\s*([1-9]\d*)\s*[=:]\s*(\S.*?)\s*", part) for part in text.split(",")]
+    labels = {int(pair[1]): pair[2] for pair in pairs if pair}
+    if len(labels) != len(pairs):
+        raise InputError(f"The labels {text!r} do not name each value once. Write them as 1=RICA,2=LICA.")
+    return labels
+
+
+def standard_name(name: str) -> str:
+    """Our name for an artery that is spelt another way ("rica", "Right internal carotid artery").
+
+    Any other name is only stripped of outer spaces.
+    """
+    words = _words(name)
+    for artery in ARTERIES:
+        if words in (_words(artery.name), _words(f"{artery.side or ''} {artery.kind}")):
+            return artery.name
+    return name.strip()
+
+
+def _words(text: str) -> list[str]:
+    return sorted(re.findall(r"[^\s,_()-]+", text.casefold()))
+
+
+def _whole_numbers(array: np.ndarray, path: Path) -> np.ndarray:
+    if array.dtype.kind == "u":
+        return array
+    low, high = array.min(), array.max()
+    if 0 <= low <= high <= _MAX_LABEL:
+        whole = array.astype(np.min_scalar_type(int(high)))
+        if array.dtype.kind == "i" or np.array_equal(whole, array):
+            return whole
+    raise InputError(
+        f"{path.name} holds negative or fractional values, so it is not a label map. "
+        "Give a segmentation, with 0 for the background."
+    )
+
+
+def _segments(image: Image, path: Path) -> list[tuple[int, int, str]]:
+    """The layer, voxel value and name of each segment. Slicer before 4.11 gave each its own layer."""
+    fields = image.metadata
+    numbers = sorted(int(match[1]) for key in fields if (match := re.fullmatch(r"Segment(\d+)_Name", key)))
+    try:
+        segments = [
+            (
+                int(fields.get(f"Segment{number}_Layer", number if len(image.array) > 1 else 0)),
+                int(fields.get(f"Segment{number}_LabelValue", 1)),
+                fields[f"Segment{number}_Name"].encode(errors="replace").decode(),
+            )
+            for number in numbers
+        ]
+        if all(0 <= layer < len(image.array) and 0 < value <= _MAX_LABEL for layer, value, _ in segments):
+            return segments
+    except ValueError:
+        pass
+    raise InputError(f"The list of segments in {path.name} is damaged. Save it from Slicer again.")
+
+
+def _flattened(
+    layers: np.ndarray, segments: list[tuple[int, int, str]], path: Path
+) -> tuple[np.ndarray, dict[int, str]]:
+    array = np.zeros(layers.shape[1:], np.min_scalar_type(len(segments)))
+    names: dict[int, str] = {}
+    for number, (layer, value, name) in enumerate(segments, start=1):
+        inside = layers[layer] == value
+        if other := int(array[inside].max(initial=0)):
+            raise InputError(
+                f"The segments {names[other]!r} and {name!r} in {path.name} overlap. "
+                "Subtract one from the other with the Segment Editor's logical operators."
+            )
+        array[inside] = number
+        names[number] = name
+    return array, names
+
+
+def _with_namesakes_joined(segmentation: Segmentation) -> Segmentation:
+    array, value_of = segmentation.array, dict[str, int]()
+    for value, name in sorted(segmentation.names.items()):
+        if value_of.setdefault(name, value) != value:
+            array = np.where(array == value, np.array(value_of[name]).astype(array.dtype), array)
+    return Segmentation(array, segmentation.ijk_to_ras, {value: name for name, value in value_of.items()})
+
+
+def terminology_entry(artery: Artery) -> str:
+    """The artery as the value of a Slicer segment's TerminologyEntry tag."""
+    side = f"SCT^{SIDE_SNOMED_CODES[artery.side]}^{artery.side}" if artery.side else "^^"
+    return (
+        "Segmentation category and type - DICOM master list"
+        f"~SCT^{CATEGORY_SNOMED_CODE}^Anatomical Structure~SCT^{artery.snomed_code}^{artery.kind}~{side}"
+        "~Anatomic codes - DICOM master list~^^~^^"
+    )
+
+
+def region_names(segmentation: Segmentation) -> dict[int, str]:
+    """A name for each value that is named or present, in order; a bare value 3 is ``roi_3``."""
+    present = np.unique(segmentation.array[segmentation.array != 0]).tolist()
+    values = sorted({*present, *segmentation.names})
+    return {int(value): segmentation.names.get(value, f"roi_{value}") for value in values}
+
+
+def segment_color(value: int, name: str) -> tuple[float, float, float]:
+    """An artery's own colour, or a distinct one for any other region."""
+    artery = ARTERY_BY_NAME.get(name)
+    return artery.color if artery else colorsys.hsv_to_rgb(value * _HUE_STEP % 1, 0.6, 0.9)
+
+
+def write_segmentation(segmentation: Segmentation, path: str | PathLike[str]) -> None:
+    """Write a one-layer .seg.nrrd on the segmentation's grid, with names, colours and terminology."""
+    path = Path(path)
+    if path.suffix != ".nrrd":
+        raise InputError(f"{path.name} would lose the segments' names. End the name in .seg.nrrd.")
+    fields = {
+        "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
+        "Segmentation_MasterRepresentation": "Binary labelmap",
+        "Segmentation_ReferenceImageExtentOffset": "0 0 0",
+        "VesselSeg_FormatVersion": str(FORMAT_VERSION),
+    }
+    extent = " ".join(f"0 {length - 1}" for length in segmentation.array.shape[::-1])
+    for number, (value, name) in enumerate(region_names(segmentation).items()):
+        segment = {**_segment_fields(value, name), "Extent": extent}
+        fields |= {f"Segment{number}_{key}": text for key, text in segment.items()}
+    write_itk(segmentation, path, compress=True, metadata=fields)
+
+
+def _segment_fields(value: int, name: str) -> dict[str, str]:
+    artery = ARTERY_BY_NAME.get(name)
+    return {
+        "ID": artery.name if artery else f"Segment_{value}",
+        "Name": name,
+        "NameAutoGenerated": "0",
+        "Color": " ".join(f"{channel:g}" for channel in segment_color(value, name)),
+        "ColorAutoGenerated": "0",
+        "LabelValue": str(value),
+        "Layer": "0",
+        "Tags": f"TerminologyEntry:{terminology_entry(artery)}|" if artery else "|",
+    }
