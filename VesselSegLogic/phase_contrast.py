@@ -1,7 +1,7 @@
 """One slice of through-plane phase-contrast MRI."""
 
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from .findings import Finding
 from .volume import Volume, checked_ijk_to_ras
 
 VENC_LIMITS_CM_S = (0.5, 1000.0)
+UNDATED = date.min
 MAX_FRAMES = 2000
 MAX_VALUES = 2**28  # 1024 x 1024 x 256 frames
 
@@ -29,7 +30,7 @@ class ScanOrigin:
     Attributes:
         patient_key: Equal for scans of one patient, or None where the files do not say.
         study_key: Equal for scans of one examination, or None.
-        acquired: When the scan began, or None.
+        acquired: When the scan began, or None. The day is UNDATED where only the time is known.
     """
 
     patient_key: str | None = field(default=None, repr=False)
@@ -51,6 +52,8 @@ class PhaseContrast:
         rr_interval_ms: The length of the heartbeat, or None where it is unknown.
         findings: What the reader has to say about the files.
         venc_source: Where the VENC came from, in a few words.
+        stated_venc_cm_s: The VENC that the files state, or None.
+        is_calibrated: Whether the files hold velocity itself, which no other VENC can rescale.
         frame_times_ms: Each frame's rising delay after the trigger. None spreads them evenly over the beat.
         acquired_pixel_area_mm2: The area of a pixel before the scanner interpolated, or None.
         origin: Whose scan it is and when it was made.
@@ -63,20 +66,22 @@ class PhaseContrast:
     rr_interval_ms: float | None = None
     findings: tuple[Finding, ...] = ()
     venc_source: str = "given"
+    stated_venc_cm_s: float | None = None
+    is_calibrated: bool = False
     frame_times_ms: tuple[float, ...] | None = None
     acquired_pixel_area_mm2: float | None = None
     origin: ScanOrigin = field(default_factory=ScanOrigin)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "velocity_cm_s", _checked_frames(self.velocity_cm_s, "velocity_cm_s"))
+        object.__setattr__(self, "velocity_cm_s", checked_frames(self.velocity_cm_s, "velocity_cm_s"))
         object.__setattr__(self, "ijk_to_ras", checked_ijk_to_ras(self.ijk_to_ras))
         check_venc(self.venc_cm_s)
         if self.magnitude is not None:
-            object.__setattr__(self, "magnitude", _checked_frames(self.magnitude, "magnitude"))
+            object.__setattr__(self, "magnitude", checked_frames(self.magnitude, "magnitude"))
             if self.magnitude.shape != self.velocity_cm_s.shape:
                 raise InputError(
-                    f"magnitude has shape {self.magnitude.shape} and velocity_cm_s {self.velocity_cm_s.shape}. "
-                    "Give both the same shape, or leave the magnitude out."
+                    f"magnitude has shape {self.magnitude.shape} and velocity_cm_s "
+                    f"{self.velocity_cm_s.shape}. Give both the same shape, or leave the magnitude out."
                 )
         if self.rr_interval_ms is not None and not 0 < self.rr_interval_ms < np.inf:
             raise InputError("rr_interval_ms is not a positive number. Give None where it is unknown.")
@@ -100,6 +105,24 @@ class PhaseContrast:
         return float(np.linalg.norm(np.cross(self.ijk_to_ras[:3, 0], self.ijk_to_ras[:3, 1])))
 
 
+def with_venc(scan: PhaseContrast, venc_cm_s: float) -> PhaseContrast:
+    """The scan with the user's VENC. Phase is rescaled to it; velocity that was stored as such never is."""
+    check_venc(venc_cm_s)
+    stated = scan.stated_venc_cm_s
+    findings = tuple(finding for finding in scan.findings if finding.code != "venc_conflict")
+    differs = stated is not None and not np.isclose(stated, venc_cm_s, rtol=0.005)
+    if differs:
+        verdict = "They hold velocity itself, so theirs" if scan.is_calibrated else "Yours"
+        message = (
+            f"The files state a VENC of {stated:g} cm/s, and you gave {venc_cm_s:g}. {verdict} was used."
+        )
+        findings += (Finding("venc_conflict", message),)
+    if stated is not None and (scan.is_calibrated or (not differs and scan.venc_cm_s == stated)):
+        return replace(scan, findings=findings)
+    velocity = scan.velocity_cm_s * np.float32(1 if scan.is_calibrated else venc_cm_s / scan.venc_cm_s)
+    return replace(scan, velocity_cm_s=velocity, venc_cm_s=venc_cm_s, venc_source="given", findings=findings)
+
+
 def check_venc(venc_cm_s: float) -> None:
     """Refuse a VENC that no scanner uses."""
     low, high = VENC_LIMITS_CM_S
@@ -118,7 +141,8 @@ def check_scan_size(frames: int, rows: int, columns: int) -> None:
         )
 
 
-def _checked_frames(values: np.ndarray, name: str) -> np.ndarray:
+def checked_frames(values: np.ndarray, name: str) -> np.ndarray:
+    """The images, called `name` in a refusal, as finite float32 indexed ``[frame, j, i]``."""
     array = np.asarray(values)
     if array.ndim != 3 or array.size == 0 or min(array.shape[1:]) < 3 or array.dtype.kind not in "uif":
         raise InputError(

@@ -12,7 +12,7 @@ RR_MS = 900.0
 
 @dataclass(frozen=True)
 class Tube:
-    """Velocity peak x (1 - (r / radius)^power) x (1 + swing x cos(2 pi t / RR)); power 2 is Poiseuille flow."""
+    """Velocity is peak x (1 - (r / radius)^power) x (1 + swing x cos(2 pi t / RR))."""
 
     name: str
     right_mm: float

@@ -10,6 +10,7 @@ from ..version import __version__
 
 _COMMAND_MODULES: tuple[str, ...] = (
     # One module a line, in the order of the help text.
+    "flow",
     "compare",
     "train",
 )

@@ -11,6 +11,7 @@ MOVING_RMS = 0.15  # in VENC
 FRAMES_OF_EQUAL_WEIGHT = 8  # with this many frames, a step in time counts as much as one in space
 MAX_TIME_WEIGHT = 4.0
 MIN_TRUST = 0.2
+MAX_HOLE_PX = 400
 
 
 def unwrap(scan: PhaseContrast) -> np.ndarray:
@@ -35,9 +36,8 @@ def unwrap(scan: PhaseContrast) -> np.ndarray:
 def _suspect_pixels(phase: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     """The patches of moving pixels that hold a jump of more than VENC, in space or in time."""
     fast = np.einsum("tji,tji->ji", phase, phase) > MOVING_RMS**2 * len(phase)
-    # Velocity near 2 x VENC reads as still, but lies inside a fast ring; so may air, and a neck's still tissue.
     moving = ndimage.binary_dilation(fast & tissue)
-    moving |= _small_holes(moving)
+    moving |= _small_holes(moving)  # Velocity near 2 x VENC reads as still, but lies inside a fast ring.
     patches, _ = ndimage.label(moving & tissue)
     j, i = np.nonzero(patches)
     own = phase[:, j, i]
@@ -50,7 +50,7 @@ def _suspect_pixels(phase: np.ndarray, tissue: np.ndarray) -> np.ndarray:
 def _small_holes(mask: np.ndarray) -> np.ndarray:
     holes, _ = ndimage.label(~mask)
     sizes = np.bincount(holes.ravel())
-    return (sizes < 400)[holes]
+    return (sizes < MAX_HOLE_PX)[holes]
 
 
 def _links(scan: PhaseContrast, used: np.ndarray) -> Links:

@@ -1,0 +1,86 @@
+"""What a radiologist should know about one vessel's figures."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..findings import Finding
+from ..phase_contrast import PhaseContrast
+from .lumen import Lumen, acquired_pixels
+from .result import VesselFlow
+from .totals import NECK_ARTERIES, VERTEBRALS
+
+MIN_ACQUIRED_PIXELS = 16  # Fewer put the partial-volume error above 10%.
+MAX_OFFSET_SHARE = 0.1  # of the mean velocity
+MIN_LARGE_OFFSET = 0.005  # in VENC
+MAX_JUMP_SHARE = 0.03  # of the pairs of neighbours in the lumen, in the worst frame
+MIN_JUMP = 1.25  # in VENC
+MIN_STEAL_SHARE = 0.1  # of the forward flow
+
+
+def vessel_findings(lumen: Lumen, vessel: VesselFlow, scan: PhaseContrast) -> Iterator[Finding]:
+    """Findings on aliasing, resolution, the offset and the direction of flow."""
+    messages = {
+        "aliasing_corrected": _aliasing_corrected(lumen, scan),
+        "aliasing_remains": _aliasing_remains(lumen, scan),
+        "few_pixels": _few_pixels(vessel, scan),
+        "large_offset": _large_offset(vessel, scan),
+        "reversed_flow": _reversed_flow(vessel),
+        "region_at_edge": lumen.is_cut_off and "The region touches the image's edge, so flow may be missed.",
+    }
+    return (Finding(code, message, vessel.name) for code, message in messages.items() if message)
+
+
+def _aliasing_corrected(lumen: Lumen, scan: PhaseContrast) -> str | None:
+    if not lumen.aliased.any():
+        return None
+    return (
+        f"Aliasing was corrected in {lumen.aliased.sum()} of {lumen.inside.sum()} pixels. "
+        f"Check the waveform; a VENC above {scan.venc_cm_s:g} cm/s would avoid it."
+    )
+
+
+def _aliasing_remains(lumen: Lumen, scan: PhaseContrast) -> str | None:
+    velocity, inside = lumen.velocity_cm_s / scan.venc_cm_s, lumen.inside
+    down = np.diff(velocity, axis=1)[:, inside[1:] & inside[:-1]]
+    across = np.diff(velocity, axis=2)[:, inside[:, 1:] & inside[:, :-1]]
+    jumps = np.abs(np.hstack([down, across])) > MIN_JUMP
+    if jumps.sum(axis=1).max() <= MAX_JUMP_SHARE * jumps.shape[1]:
+        return None
+    return (
+        "The velocity still jumps within the region, from aliasing or noise, so the flow is unreliable. "
+        "Keep the region to the lumen, or repeat the scan with a higher VENC."
+    )
+
+
+def _few_pixels(vessel: VesselFlow, scan: PhaseContrast) -> str | None:
+    pixels = acquired_pixels(vessel.area_mm2, scan)
+    if pixels >= MIN_ACQUIRED_PIXELS:
+        return None
+    return (
+        f"The lumen is only {2 * np.sqrt(pixels / np.pi):.1f} acquired pixels across, so its flow may be off "
+        "by more than 10%. Scan with smaller pixels where it matters."
+    )
+
+
+def _large_offset(vessel: VesselFlow, scan: PhaseContrast) -> str | None:
+    limit = max(MAX_OFFSET_SHARE * abs(vessel.mean_velocity_cm_s), MIN_LARGE_OFFSET * scan.venc_cm_s)
+    if vessel.offset_cm_s is None or abs(vessel.offset_cm_s) <= limit:
+        return None
+    return (
+        f"A large background offset of {vessel.offset_cm_s:.1f} cm/s was removed, against a mean velocity of "
+        f"{vessel.mean_velocity_cm_s:.1f} cm/s. Scanning at the magnet's centre makes it smaller."
+    )
+
+
+def _reversed_flow(vessel: VesselFlow) -> str | None:
+    if vessel.name in VERTEBRALS and vessel.backward_ml_min > MIN_STEAL_SHARE * vessel.forward_ml_min:
+        when = "on average" if vessel.flow_ml_min < 0 else "in part of the beat"
+        return (
+            f"The flow is negative {when}. If positive is towards the head, this suggests subclavian steal."
+        )
+    if vessel.name in NECK_ARTERIES and vessel.flow_ml_min < 0:
+        return (
+            "The flow is negative. Check the sign, and that the region is neither a vein nor wholly aliased."
+        )
+    return None

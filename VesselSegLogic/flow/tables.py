@@ -1,0 +1,106 @@
+"""Flow results as tables, the same in files and in the panel."""
+
+from dataclasses import asdict, fields
+from typing import NamedTuple
+
+from .combine import CombinedFlow
+from .reserve import Reserve
+from .result import FlowResult, Totals, VesselFlow
+from .totals import CEREBRAL, TOTAL_ROW
+
+_VESSEL_COLUMNS = tuple(field.name for field in fields(VesselFlow))[1:-1]
+_TOTALS_COLUMNS = (
+    "share_percent",
+    "asymmetry_percent",
+    "flow_low_ml_min",
+    "flow_high_ml_min",
+    "flow_with_external_ml_min",
+    "perfusion_ml_100g_min",
+    "note",
+)
+FLOW_COLUMNS = ("vessel", *_VESSEL_COLUMNS, *_TOTALS_COLUMNS)
+_SUMMED_COLUMNS = (
+    "volume_per_beat_ml",
+    "uncertainty_ml_min",
+    "flow_roi_smaller_ml_min",
+    "flow_roi_larger_ml_min",
+)
+
+Row = dict[str, object]
+
+
+class Table(NamedTuple):
+    """Column names, and rows that have every one of them, with None for an empty cell."""
+
+    columns: tuple[str, ...]
+    rows: list[Row]
+
+
+def flow_table(result: FlowResult) -> Table:
+    """flow.csv: a row for each vessel, then ``total_cbf`` where arteries of the neck are named."""
+    rows: list[Row] = [{"vessel": vessel.name, **asdict(vessel)} for vessel in result.vessels]
+    total: Row = {}
+    if result.total_cbf_ml_min is not None:
+        # A habit of drawing moves all edges the same way, so uncertainties add up like the flows.
+        for column in _SUMMED_COLUMNS:
+            parts = [getattr(vessel, column) for vessel in result.vessels if vessel.name in CEREBRAL]
+            total[column] = None if None in parts else sum(parts)
+    return _table(FLOW_COLUMNS, _with_totals(rows, result.totals, total))
+
+
+def waveform_table(result: FlowResult) -> Table:
+    """waveforms.csv: a row for each vessel and frame. Frames count from 1."""
+    rows: list[Row] = [
+        {
+            "vessel": vessel.name,
+            "frame": index + 1,
+            "time_ms": result.frame_times_ms[index] if result.frame_times_ms else None,
+            "flow_ml_min": flow,
+        }
+        for vessel in result.vessels
+        for index, flow in enumerate(vessel.waveform_ml_min)
+    ]
+    return Table(("vessel", "frame", "time_ms", "flow_ml_min"), rows)
+
+
+def combined_table(combined: CombinedFlow) -> Table:
+    """combined.csv: each vessel's mean and spread, then ``total_cbf``."""
+    rows: list[Row] = [{"vessel": vessel.name, **asdict(vessel)} for vessel in combined.vessels]
+    rows = _with_totals(rows, combined.totals, {"sd_ml_min": combined.total_sd_ml_min})
+    return _table(("vessel", "flow_ml_min", "sd_ml_min", "scans", *_TOTALS_COLUMNS), rows)
+
+
+def reserve_table(reserve: Reserve) -> Table:
+    """reserve.csv: a row for each vessel, then ``total_cbf``."""
+    rows: list[Row] = [
+        {"vessel": row.name, **asdict(row)} for row in (*reserve.vessels, reserve.total) if row
+    ]
+    return _table(("vessel", "before_ml_min", "after_ml_min", "reserve_percent"), rows)
+
+
+def _table(columns: tuple[str, ...], rows: list[Row]) -> Table:
+    return Table(columns, [{column: row.get(column) for column in columns} for row in rows])
+
+
+def _with_totals(rows: list[Row], totals: Totals | None, total_row: Row) -> list[Row]:
+    if totals is None:
+        return rows
+    notes = {"not found": totals.missing, "occluded": totals.occluded}
+    total_row = total_row | {
+        "vessel": TOTAL_ROW,
+        "flow_ml_min": totals.total_cbf_ml_min,
+        "flow_with_external_ml_min": totals.with_external_ml_min,
+        "perfusion_ml_100g_min": totals.perfusion_ml_100g_min,
+        "note": "; ".join(f"{', '.join(names)} {state}" for state, names in notes.items() if names) or None,
+    }
+    return [row | _comparisons(str(row["vessel"]), totals) for row in (*rows, total_row)]
+
+
+def _comparisons(name: str, totals: Totals) -> Row:
+    low, high = totals.ranges_ml_min.get(name, (None, None))
+    return {
+        "share_percent": totals.share_percent.get(name),
+        "asymmetry_percent": totals.asymmetry_percent.get(name),
+        "flow_low_ml_min": low,
+        "flow_high_ml_min": high,
+    }

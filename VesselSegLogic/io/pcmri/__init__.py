@@ -1,0 +1,1 @@
+"""Phase-contrast MRI from each vendor's files, as a PhaseContrast."""

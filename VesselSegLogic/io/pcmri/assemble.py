@@ -1,0 +1,94 @@
+"""One acquisition's images as a PhaseContrast."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...errors import InputError
+from ...findings import Finding
+from ...phase_contrast import PhaseContrast
+from .acquisitions import Acquisition, load_frames
+from .arrays import MAGNITUDE_UNUSED, scan_from_phase, with_magnitude
+from .images import Details, Kind, heartbeat_ms
+from .scale import chosen_venc
+
+MIN_FRAME_SHARE = 1 / 3
+
+
+def assemble(
+    acquisition: Acquisition, venc_cm_s: float | None, phase_range: tuple[float, float] | None
+) -> PhaseContrast:
+    """Load the pixels, and undo the vendor's conventions."""
+    first = acquisition.phase[0]
+    details = first.details()
+    chosen_venc(first.encoding, venc_cm_s)
+    _check_frame_count(len(acquisition.phase), details)
+    values = load_frames(acquisition.phase)
+    if first.encoding.is_weighted:
+        values = _unweighted(values, acquisition)
+    scan = scan_from_phase(values, first.ijk_to_ras, first.encoding, venc_cm_s, phase_range)
+    scan = _with_details(scan, [image.trigger_ms for image in acquisition.phase], details)
+    for cine in acquisition.magnitudes:
+        patients = {details.origin.patient_key, cine[0].details().origin.patient_key} - {None}
+        is_anatomy = cine[0].kind is Kind.ANATOMY
+        if len(patients) < 2 and (
+            whole := with_magnitude(scan, load_frames(cine), cine[0].ijk_to_ras, is_anatomy=is_anatomy)
+        ):
+            return whole
+    return (
+        replace(scan, findings=(*scan.findings, MAGNITUDE_UNUSED)) if acquisition.has_other_images else scan
+    )
+
+
+def _check_frame_count(count: int, details: Details) -> None:
+    if details.frame_count and count < MIN_FRAME_SHARE * details.frame_count:
+        raise InputError(
+            f"Only {count} of the scan's {details.frame_count} frames were given, too few for the mean flow. "
+            "Give the folder with the whole series."
+        )
+
+
+def _unweighted(values: np.ndarray, acquisition: Acquisition) -> np.ndarray:
+    """Divide GE's magnitude-weighted phase by each frame's own magnitude."""
+    first = acquisition.phase[0]
+    if first.encoding.half_range is None:
+        raise InputError(
+            "The phase is magnitude-weighted, and GE's velocity scale (0019,10E2) is missing. "
+            "Export the series with its private attributes."
+        )
+    wanted = [(image.shape, image.trigger_ms) for image in acquisition.phase]
+    for cine in acquisition.magnitudes:
+        if [(image.shape, image.trigger_ms) for image in cine] == wanted:
+            magnitude = load_frames(cine)
+            phase = np.divide(values, magnitude, out=np.zeros_like(values), where=magnitude > 0)
+            # In air, the ratio of two small whole numbers can be anything.
+            return phase.clip(-first.encoding.half_range, first.encoding.half_range)
+    raise InputError(
+        "The phase is magnitude-weighted, so each frame needs its magnitude image, and some are missing. "
+        "Give the whole series."
+    )
+
+
+def _with_details(scan: PhaseContrast, triggers_ms: list[float | None], details: Details) -> PhaseContrast:
+    times = tuple(time for time in dict.fromkeys(triggers_ms) if time is not None)
+    is_timed = len(times) == scan.frame_count > 1
+    expected = max(details.frame_count or 0, scan.frame_count)
+    rr_interval_ms, findings = details.rr_interval_ms, scan.findings
+    if is_timed and rr_interval_ms is None:
+        step = float(np.median(np.diff(times)))
+        rr_interval_ms = heartbeat_ms(max(expected * step, times[-1] - times[0] + step))
+    is_lone_frame = scan.frame_count == 1 and any(times)
+    if is_lone_frame or (not is_timed and expected > scan.frame_count):
+        message = (
+            "Frames of the heartbeat seem to be missing, so this may not be its mean flow. Give them all."
+        )
+        findings += (Finding("beat_incomplete", message),)
+    field_mm2 = scan.velocity_cm_s[0].size * scan.pixel_area_mm2
+    return replace(
+        scan,
+        rr_interval_ms=rr_interval_ms,
+        frame_times_ms=times if is_timed else None,
+        acquired_pixel_area_mm2=field_mm2 / details.acquired_pixels if details.acquired_pixels else None,
+        origin=details.origin,
+        findings=findings,
+    )

@@ -1,0 +1,97 @@
+"""The images of DICOM series, classic or enhanced."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from pydicom.valuerep import DA, TM
+
+from ...phase_contrast import UNDATED, ScanOrigin
+from ..dicom.frames import Frame, frames_of
+from ..dicom.pixels import read_pixels
+from ..dicom.series import DicomFile, DicomSeries, find_series
+from ..image import damaged, rescaled
+from .conventions import siemens_rr_ms
+from .images import Details, Encoding, Kind, Series, SliceImage, as_number, heartbeat_ms, identity_key
+from .vendors import encoding_of, kind_of, rescaling_of
+
+PHILIPS_FRAME_COUNT = 0x20011017
+DATE_LENGTH = len("YYYYMMDD")
+
+
+def dicom_images(paths: Iterable[Path]) -> Iterator[SliceImage]:
+    """The MR images among the files that may be phase or anatomy. No pixels are read yet."""
+    for found in find_series(paths):
+        if found.text("Modality") in ("MR", ""):
+            series = _series(found)
+            for file in sorted(
+                found.files, key=lambda file: as_number(file.header.get("InstanceNumber")) or 0
+            ):
+                yield from _images_in(file, series)
+
+
+def _series(found: DicomSeries) -> Series:
+    uid, name, description = found.keys
+    number = as_number(name)
+    is_3d = found.text("MRAcquisitionType") == "3D"
+    return Series(uid, name or uid, description, None if number is None else int(number), is_3d)
+
+
+def _images_in(file: DicomFile, series: Series) -> Iterator[SliceImage]:
+    pixels = cache(partial(read_pixels, file))
+    for frame in frames_of(file):
+        kind = kind_of(frame)
+        if kind is None or (kind is not Kind.PHASE and frame.get("ImagePositionPatient") is None):
+            continue
+        yield SliceImage(
+            series,
+            file.path,
+            kind,
+            (file.header.Rows, file.header.Columns),
+            frame.ijk_to_ras,
+            trigger_ms=as_number(frame.get("NominalCardiacTriggerDelayTime", frame.get("TriggerTime"))),
+            encoding=encoding_of(frame) if kind in (Kind.PHASE, Kind.UNKNOWN) else Encoding(),
+            load=partial(_values, frame, pixels),
+            details=partial(_details, frame),
+        )
+
+
+def _values(frame: Frame, pixels: Callable[[], np.ndarray]) -> np.ndarray:
+    if frame.index >= len(pixels()):
+        raise damaged(frame.file.path, "DICOM")
+    slope, intercept, _ = rescaling_of(frame)
+    return rescaled(pixels()[frame.index], slope, intercept)
+
+
+def _details(frame: Frame) -> Details:
+    rr_interval_ms = heartbeat_ms(
+        siemens_rr_ms(frame.get("ImageComments") or frame.get("FrameComments")),
+        *map(frame.get, ("RRIntervalTimeNominal", "NominalInterval", "CardiacRRIntervalSpecified")),
+        beats_per_min=frame.get("HeartRate"),
+    )
+    count = as_number(frame.get("CardiacNumberOfImages") or frame.get(PHILIPS_FRAME_COUNT))
+    origin = ScanOrigin(
+        identity_key(frame.get("PatientID"), frame.get("PatientName")),
+        identity_key(frame.get("StudyInstanceUID")),
+        _acquired(frame),
+    )
+    return Details(rr_interval_ms, int(count) if count else None, _acquired_pixels(frame), origin)
+
+
+def _acquired_pixels(frame: Frame) -> float | None:
+    enhanced = ("MRAcquisitionFrequencyEncodingSteps", "MRAcquisitionPhaseEncodingStepsInPlane")
+    matrix = np.atleast_1d(frame.get("AcquisitionMatrix") or [frame.get(keyword) for keyword in enhanced])
+    steps = [count for count in map(as_number, matrix) if count]
+    return steps[0] * steps[1] if len(steps) == 2 else None
+
+
+def _acquired(frame: Frame) -> datetime | None:
+    both = str(frame.get("FrameAcquisitionDateTime") or frame.get("AcquisitionDateTime", ""))
+    day = frame.get("AcquisitionDate") or both[:DATE_LENGTH] or frame.get("SeriesDate")
+    time = frame.get("AcquisitionTime") or both[DATE_LENGTH:][: len("HHMMSS")] or frame.get("SeriesTime")
+    with suppress(ValueError, TypeError):
+        return datetime.combine(DA(day) or UNDATED, TM(time))
+    return None

@@ -1,0 +1,184 @@
+"""The images of a NIfTI, NRRD or MetaImage file, with what a dcm2niix sidecar adds."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ...phase_contrast import UNDATED, ScanOrigin
+from ..image import Image
+from ..volume import read_image
+from .content import has_both_signs, is_mixed
+from .conventions import (
+    CM_S_PER_UNIT,
+    PHASE_TYPES,
+    joined,
+    rescale_encoding,
+    siemens_encoding,
+    siemens_rr_ms,
+)
+from .images import Details, Encoding, Kind, Series, SliceImage, as_number, heartbeat_ms, identity_key
+from .scale import listed_range
+
+Sidecar = Mapping[str, Any]
+
+
+def nifti_images(path: Path) -> list[SliceImage]:
+    """The file's frames. A stack of slices gives the first frame of each, which is enough to refuse it."""
+    image, sidecar = read_image(path), _read_sidecar(path)
+    array, ijk_to_ras = slice_first(image.array, image.ijk_to_ras)
+    series = _series(path, sidecar, is_3d=array.shape[1] > 1)
+    frames = array[:1, 0] if array.shape[1] > 1 else array[:, 0]
+    kinds = _kinds(frames, path, sidecar)
+    encoding = _encoding(image, sidecar, ijk_to_ras)
+    details = _details(image, sidecar)
+    triggers = _trigger_times_ms(sidecar, len(frames), details.rr_interval_ms)
+    return [
+        SliceImage(
+            series,
+            path,
+            kind,
+            frame.shape,
+            ijk_to_ras,
+            trigger,
+            encoding,
+            partial(np.asarray, frame),
+            lambda: details,
+        )
+        for frame, kind, trigger in zip(frames, kinds, triggers, strict=True)
+        if kind
+    ]
+
+
+def slice_first(array: np.ndarray, ijk_to_ras: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Reorder ``[frame, k, j, i]`` so that k is the axis of length 1, wherever a slice was stored along."""
+    thin = array.shape.index(1, 1) if 1 in array.shape[1:] else 1
+    order = [thin, *(axis for axis in (1, 2, 3) if axis != thin)]
+    return array.transpose(0, *order), ijk_to_ras[:, [*(3 - axis for axis in order[::-1]), 3]]
+
+
+def _read_sidecar(path: Path) -> Sidecar:
+    sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
+    if not sidecar.is_file():
+        return {}
+    with suppress(ValueError, OSError, RecursionError):
+        if isinstance(fields := json.loads(sidecar.read_bytes()), dict):
+            return fields
+    raise InputError(
+        f"{sidecar.name} is damaged or not a JSON sidecar. Convert the scan again, or remove it."
+    )
+
+
+def _series(path: Path, sidecar: Sidecar, *, is_3d: bool) -> Series:
+    number = as_number(sidecar.get("SeriesNumber"))
+    key = path
+    if "TriggerDelayTime" in sidecar:
+        # dcm2niix may write each frame of a Philips cine to its own file, as in scan_t78_ph.nii.
+        key = path.with_name(re.sub(r"_t\d+(?=[_.])", "", path.name))
+    return Series(
+        str(key),
+        key.name,
+        str(sidecar.get("SeriesDescription", "")),
+        None if number is None else int(number),
+        is_3d or sidecar.get("MRAcquisitionType") == "3D",
+    )
+
+
+def _image_types(sidecar: Sidecar) -> set[str]:
+    types = sidecar.get("ImageType")
+    return set(map(str, types[2:])) if isinstance(types, list) else set()
+
+
+def _is_from(sidecar: Sidecar, vendor: str) -> bool:
+    return str(sidecar.get("Manufacturer")).upper().startswith(vendor)
+
+
+def _kinds(frames: np.ndarray, path: Path, sidecar: Sidecar) -> list[Kind | None]:
+    """Some versions of dcm2niix call every image PHASE, so that word is not believed."""
+    types = _image_types(sidecar)
+    kind: Kind | None
+    if "MAG" in types and _is_from(sidecar, "SIEMENS"):
+        kind = None
+    elif types & {"M", "MAG", "MSUM"}:
+        kind = Kind.MAGNITUDE
+    elif types & PHASE_TYPES:
+        kind = Kind.PHASE
+    elif is_mixed(frames):
+        return [Kind.PHASE if has_both_signs(frame) else Kind.MAGNITUDE for frame in frames]
+    elif has_both_signs(frames) or listed_range(frames, None) or re.search(r"_ph[_.]", path.name):
+        kind = Kind.PHASE
+    else:
+        kind = Kind.UNKNOWN
+    return [kind] * len(frames)
+
+
+def _encoding(image: Image, sidecar: Sidecar, ijk_to_ras: np.ndarray) -> Encoding:
+    stated = siemens_encoding(
+        f"{sidecar.get('SequenceName')}\0{sidecar.get('PulseSequenceName')}", ijk_to_ras
+    )
+    if per_unit := CM_S_PER_UNIT.get(str(sidecar.get("Units"))):
+        return joined(stated, Encoding(cm_s_per_unit=per_unit))
+    slope, intercept = (as_number(image.metadata.get(name)) or 0.0 for name in ("scl_slope", "scl_inter"))
+    return joined(stated, _philips_scale(image, sidecar) or rescale_encoding(slope, intercept))
+
+
+def _philips_scale(image: Image, sidecar: Sidecar) -> Encoding | None:
+    slope, intercept, private_slope = (
+        as_number(sidecar.get(f"Philips{name}")) or 0.0
+        for name in ("RescaleSlope", "RescaleIntercept", "ScaleSlope")
+    )
+    scale = rescale_encoding(slope, intercept, is_philips=True)
+    if scale.venc_cm_s is None:
+        return None
+    # dcm2niix may apply the private scale instead of the public one, and a later tool may have undone both.
+    is_public = not sidecar.get("UsePhilipsFloatNotDisplayScaling") or np.isclose(
+        slope * private_slope, 1, atol=0.01
+    )
+    if is_public and np.abs(image.array).max() < 5 * scale.venc_cm_s:
+        return scale
+    return replace(scale, cm_s_per_unit=None)
+
+
+def _details(image: Image, sidecar: Sidecar) -> Details:
+    rr_interval_ms = heartbeat_ms(
+        siemens_rr_ms(sidecar.get("ImageComments")), siemens_rr_ms(image.metadata.get("aux_file"))
+    )
+    columns = as_number(sidecar.get("FrequencyEncodingSteps") or sidecar.get("BaseResolution"))
+    rows = as_number(sidecar.get("AcquisitionMatrixPE"))
+    origin = ScanOrigin(
+        identity_key(sidecar.get("PatientID"), sidecar.get("PatientName")),
+        identity_key(sidecar.get("StudyInstanceUID")),
+        _acquired(sidecar),
+    )
+    return Details(rr_interval_ms, None, columns * rows if columns and rows else None, origin)
+
+
+def _acquired(sidecar: Sidecar) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(str(sidecar.get("AcquisitionDateTime"))).replace(tzinfo=None)
+    with suppress(ValueError, OverflowError):
+        hours, minutes, seconds = (
+            int(float(part)) for part in str(sidecar.get("AcquisitionTime")).split(":")
+        )
+        return datetime.combine(UNDATED, time(hours, minutes, seconds))
+    return None
+
+
+def _trigger_times_ms(sidecar: Sidecar, count: int, rr_interval_ms: float | None) -> list[float | None]:
+    """The header's time step is the TR, which is the frame step only where Siemens gates prospectively."""
+    if count == 1:
+        return [as_number(sidecar.get("TriggerDelayTime"))]
+    step_ms = 1000 * (as_number(sidecar.get("RepetitionTime")) or 0)
+    types = _image_types(sidecar)
+    is_prospective = _is_from(sidecar, "SIEMENS") and "P" in types and "RETRO" not in types
+    if is_prospective and rr_interval_ms and rr_interval_ms / 2 < count * step_ms < rr_interval_ms:
+        return [index * step_ms for index in range(count)]
+    return [None] * count

@@ -1,0 +1,176 @@
+"""Flow in the arteries of one phase-contrast scan."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+from ..flow.measure import measure_flow
+from ..flow.result import FlowResult
+from ..flow.tables import flow_table, waveform_table
+from ..flow.totals import check_total_options
+from ..io.output import staged_output, write_result
+from ..io.pcmri.read import Paths, path_list, read_phase_contrast
+from ..io.segmentation import read_segmentation, write_segmentation
+from ..io.tables import write_csv
+from ..phase_contrast import PhaseContrast
+from ..progress import Progress, no_progress, progress_within
+from ..segmentation import Segmentation
+
+SEGMENTATION_FILE = "arteries.seg.nrrd"
+
+
+def analyse_flow(
+    scan: PhaseContrast,
+    *,
+    rois: Segmentation | None = None,
+    sign: int | None = None,
+    occluded: Collection[str] = (),
+    brain_mass_g: float | None = None,
+    unwrap: bool = True,
+    remove_background: bool = True,
+    model: str | Path | None = None,
+    device: str = "auto",
+    progress: Progress = no_progress,
+) -> FlowResult:
+    """Find the arteries of the neck unless `rois` are given, and measure them as `measure_flow` does."""
+    check_total_options(occluded, brain_mass_g)
+    used = None
+    if rois is None:
+        progress(0.0, "Finding the arteries")
+        from ..flow.segment import segment_neck
+        from ..networks.model import load_model
+
+        rois = segment_neck(scan, model=model, device=device)
+        loaded = load_model("flow", model)
+        used = {"name": loaded.name, "sha256": loaded.sha256}
+    progress(0.8, "Measuring flow")
+    result = measure_flow(
+        scan,
+        rois,
+        sign=sign,
+        occluded=occluded,
+        brain_mass_g=brain_mass_g,
+        unwrap=unwrap,
+        remove_background=remove_background,
+    )
+    progress(1.0, "Done")
+    return replace(result, model=used)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowRequest:
+    """One scan on disk, and how to measure it.
+
+    `rois` and `labels` are as for `read_segmentation`, the rest as for `read_phase_contrast` and
+    `analyse_flow`.
+    """
+
+    paths: Paths
+    series: str | None = None
+    venc_cm_s: float | None = None
+    phase_range: tuple[float, float] | None = None
+    rois: str | PathLike[str] | None = None
+    labels: Mapping[int, str] | None = None
+    sign: int | None = None
+    occluded: Collection[str] = ()
+    brain_mass_g: float | None = None
+    unwrap: bool = True
+    remove_background: bool = True
+    model: str | Path | None = None
+    device: str = "auto"
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files and folders that are read."""
+        return path_list(self.paths) + path_list(self.rois or ())
+
+    def measure(self, progress: Progress = no_progress) -> tuple[PhaseContrast, FlowResult]:
+        """Read the files and analyse them."""
+        progress(0.0, "Reading the scan")
+        scan = read_phase_contrast(
+            self.paths, venc_cm_s=self.venc_cm_s, phase_range=self.phase_range, series=self.series
+        )
+        return scan, analyse_flow(
+            scan,
+            rois=None if self.rois is None else read_segmentation(self.rois, labels=self.labels),
+            sign=self.sign,
+            occluded=self.occluded,
+            brain_mass_g=self.brain_mass_g,
+            unwrap=self.unwrap,
+            remove_background=self.remove_background,
+            model=self.model,
+            device=self.device,
+            progress=progress_within(progress, 0.2, 1.0),
+        )
+
+    def settings(self) -> dict[str, object]:
+        """What was asked for, without the paths and series names, which may name the patient."""
+        own = {name: value for name, value in vars(self).items() if name not in ("paths", "series", "model")}
+        return own | {"rois": "automatic" if self.rois is None else "given", "occluded": list(self.occluded)}
+
+
+def run_flow(
+    paths: Paths,
+    output: str | PathLike[str],
+    *,
+    series: str | None = None,
+    venc_cm_s: float | None = None,
+    phase_range: tuple[float, float] | None = None,
+    rois: str | PathLike[str] | None = None,
+    labels: Mapping[int, str] | None = None,
+    sign: int | None = None,
+    occluded: Collection[str] = (),
+    brain_mass_g: float | None = None,
+    unwrap: bool = True,
+    remove_background: bool = True,
+    model: str | Path | None = None,
+    device: str = "auto",
+    progress: Progress = no_progress,
+) -> FlowResult:
+    """Measure a scan and write its tables, regions, report and result.json.
+
+    The options are those of `FlowRequest`, but given `rois` are measured with the stored sign by default.
+    """
+    request = FlowRequest(
+        paths=path_list(paths),
+        series=series,
+        venc_cm_s=venc_cm_s,
+        phase_range=phase_range,
+        rois=rois,
+        labels=labels,
+        sign=1 if rois is not None and sign is None else sign,
+        occluded=occluded,
+        brain_mass_g=brain_mass_g,
+        unwrap=unwrap,
+        remove_background=remove_background,
+        model=model,
+        device=device,
+    )
+    with staged_output(output, inputs=request.inputs) as stage:
+        scan, result = request.measure(progress_within(progress, 0.0, 0.9))
+        progress(0.9, "Writing the results")
+        write_flow(stage, scan, result, request.settings())
+        if rois is not None and Path(rois).resolve() == Path(output, SEGMENTATION_FILE).resolve():
+            (stage / SEGMENTATION_FILE).unlink()  # The user has corrected an earlier result in place.
+    return result
+
+
+def write_flow(folder: Path, scan: PhaseContrast, result: FlowResult, settings: Mapping[str, object]) -> None:
+    """Write the files of one measurement into a staging folder."""
+    folder.mkdir(exist_ok=True)
+    write_segmentation(result.rois, folder / SEGMENTATION_FILE)
+    write_csv(folder / "flow.csv", *flow_table(result))
+    write_csv(folder / "waveforms.csv", *waveform_table(result))
+    facts = {
+        "venc_cm_s": scan.venc_cm_s,
+        "venc_source": scan.venc_source,
+        "frames": scan.frame_count,
+        "rr_interval_ms": scan.rr_interval_ms,
+        "has_magnitude": scan.magnitude is not None,
+        "sign": result.sign,
+    }
+    details = {"scan": facts, "totals": result.totals and asdict(result.totals)}
+    write_result(
+        folder, "flow", settings=settings, findings=result.findings, model=result.model, details=details
+    )
