@@ -15,6 +15,7 @@ from ..io.segmentation import read_segmentation, write_segmentation
 from ..io.tables import write_csv
 from ..phase_contrast import PhaseContrast
 from ..progress import Progress, no_progress, progress_within
+from ..report.flow import write_flow_report
 from ..segmentation import Segmentation
 
 SEGMENTATION_FILE = "arteries.seg.nrrd"
@@ -170,6 +171,7 @@ def write_flow(folder: Path, scan: PhaseContrast, result: FlowResult, settings: 
         "has_magnitude": scan.magnitude is not None,
         "sign": result.sign,
     }
+    write_flow_report(folder, {"Flow": (scan, result)}, settings={**settings, **facts})
     details = {"scan": facts, "totals": result.totals and asdict(result.totals)}
     write_result(
         folder, "flow", settings=settings, findings=result.findings, model=result.model, details=details

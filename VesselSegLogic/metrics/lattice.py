@@ -1,7 +1,6 @@
 """Two label maps on one lattice of voxels: the reference's, without its borders."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,7 +9,7 @@ from ..errors import InputError
 from ..findings import Finding
 from ..io.limits import check_size
 from ..volume import Volume
-from .regions import voxels_by_value
+from .regions import box_corners_ras, voxels_by_value
 
 Voxels = dict[int, np.ndarray]
 """The ``(n, 3)`` lattice indices of each value."""
@@ -92,5 +91,5 @@ def _moved(prediction: Volume, voxels: Voxels, reference: Volume, flat_axis: int
 
 def _span(volume: Volume, low: np.ndarray, high: np.ndarray, grid: Volume) -> tuple[np.ndarray, np.ndarray]:
     """The first and last voxels of `grid`'s lattice that a box of `volume`'s voxels reaches into."""
-    corners = grid.kji_of(volume.ras_of(list(product(*zip(low - 0.499, high + 0.499, strict=True)))))
+    corners = grid.kji_of(box_corners_ras(volume, low, high))
     return corners.min(axis=0).round().astype(int), corners.max(axis=0).round().astype(int)

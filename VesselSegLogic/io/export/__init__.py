@@ -1,0 +1,1 @@
+"""Results for other programs: DICOM for PACS, surfaces and centrelines."""
