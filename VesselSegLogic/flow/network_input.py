@@ -19,6 +19,8 @@ VELOCITY_KNEE = 0.125
 """The share of VENC above which velocity is compressed, so that slow and aliased vessels both show."""
 NO_SIGNAL = 0.2
 """The magnitude, relative to tissue, below which velocity fades as noise."""
+PREPROCESSING = {"input": "mean magnitude and mean velocity", "version": 1, "pixel_mm": PIXEL_MM}
+"""What a model file records of this module. Raise the version when the input changes."""
 
 
 def network_input(scan: PhaseContrast, unwrapped_cm_s: np.ndarray) -> tuple[torch.Tensor, Grid]:

@@ -55,7 +55,7 @@ class Grid:
         ] * across
 
     def sample(self, images: torch.Tensor, points: torch.Tensor, mode: str = "bicubic") -> torch.Tensor:
-        """The values of `images`, ``[channel, row, column]`` on this grid, at `points`; 0 outside the grid."""
+        """The values of `images`, ``[channel, row, column]`` on this grid, at `points`; 0 outside it."""
         to_unit = torch.tensor(np.linalg.inv(self.steps_mm * self.shape[::-1] / 2).T.tolist())
         unit = (points - torch.tensor(self.centre_mm).float()) @ to_unit
         return functional.grid_sample(images[None], unit[None], mode=mode, align_corners=False)[0]

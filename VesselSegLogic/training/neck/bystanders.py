@@ -25,7 +25,9 @@ def place_bystanders(layout: Layout, carotids: dict[int, list[Vessel]], size: fl
         if math.hypot(centre[0], centre[1] - 8) > 22:
             layout.add_if_free(_small_vessel(layout, centre, rng.uniform(0.9, 2.3)))
     swing = -rng.uniform(100, 400)
-    fluid = Vessel((0.0, 0.0), 15 * size, 0.0, swing, kind="fluid", flattening=1.35, bluntness=6)
+    fluid = Vessel(
+        (0.0, 0.0), 15 * size, around(rng, 0, 30), swing, kind="fluid", flattening=1.35, bluntness=6
+    )
     layout.vessels.append(fluid)
 
 
@@ -42,7 +44,16 @@ def _small_vessel(layout: Layout, centre: Point, diameter: float) -> Vessel:
     velocity = log_uniform(layout.rng, 4, 22)
     if layout.rng.random() < 0.5:
         return layout.vein(centre, diameter, velocity)
-    return layout.artery(centre, diameter, flow_ml_min(diameter, velocity), 2.2, 22)
+    return _branch(layout, centre, diameter, velocity)
+
+
+def _branch(layout: Layout, centre: Point, diameter: float, velocity_cm_s: float) -> Vessel:
+    """A small artery, which may run nearly within the slice and then shows as a slow streak."""
+    branch = layout.artery(centre, diameter, flow_ml_min(diameter, velocity_cm_s), 2.4, 24)
+    if layout.rng.random() < 0.15:
+        stretch = layout.rng.uniform(2, 5)
+        return replace(branch, diameter_mm=diameter * math.sqrt(stretch), flattening=stretch, tilt=0.3)
+    return branch
 
 
 def _place_jugular(layout: Layout, side: int, carotid: Vessel) -> None:
@@ -64,7 +75,7 @@ def _place_branches(layout: Layout, side: int, carotids: list[Vessel]) -> None:
     for _ in range(rng.integers(0, 5 if len(carotids) > 1 else 2)):
         diameter = min(rng.uniform(0.3, 0.72) * trunk.diameter_mm, 3.0 if len(carotids) > 1 else 2.0)
         velocity = rng.uniform(6, 20) * (1 if rng.random() < 0.85 else -1)
-        branch = layout.artery(trunk.centre_mm, diameter, flow_ml_min(diameter, velocity), 2.4, 24)
+        branch = _branch(layout, trunk.centre_mm, diameter, velocity)
         degrees = around(rng, 0, 50) if rng.random() < 0.65 else rng.uniform(80, 170)
         layout.add_beyond(branch, bearing(side, degrees), rng.exponential(4))
 

@@ -38,7 +38,7 @@ class Layout:
 
     def fits(self, vessel: Vessel) -> bool:
         """Whether a wall's thickness parts it from every vessel so far."""
-        return all(_gap_mm(vessel, other) >= WALL_MM for other in self.vessels)
+        return all(_gap_mm(vessel, other) >= WALL_MM for other in reversed(self.vessels))
 
     def add_if_free(self, vessel: Vessel) -> None:
         """Add a vessel unless its place is taken."""

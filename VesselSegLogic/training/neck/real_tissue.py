@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from scipy import ndimage
-from torch.nn import functional
 
 from ...errors import InputError
 from ...flow.network_input import relative_to_tissue
@@ -16,7 +15,8 @@ from .tissue import TISSUE_GRID, Tissue
 BIFURCATION_AT, ATLAS_AT = 0.3, 0.8
 """Where these levels lie in a stack of slices that is planned on the third cervical disc."""
 LOWEST_AT = 0.15
-CORD_SEARCH_MM = 18
+CORD_SEARCH_SHAPE = (37, 19)
+"""The millimetres, from back to front and across, in which the cord is sought."""
 VESSEL_OVER_SURROUNDINGS = 1.22
 NOISE_FLOOR = 0.12
 
@@ -29,9 +29,9 @@ def read_tissues(paths: list[Path]) -> list[Tissue]:
     return [tissue for path in paths for tissue in tissues_of(read_volume(path))]
 
 
-def anatomy_files(folder: Path, *, people: str = "*") -> list[Path]:
-    """The NIfTI files in a folder whose names start with the pattern `people`, or the one file given."""
-    files = [folder] if folder.is_file() else sorted(folder.glob(f"{people}.nii*"))
+def anatomy_files(folder: Path) -> list[Path]:
+    """The NIfTI files in a folder, or the one file given."""
+    files = [folder] if folder.is_file() else sorted(folder.glob("*.nii*"))
     if not files:
         raise InputError(f"{folder} holds no NIfTI file. Give a folder of axial MR volumes of the neck.")
     return files
@@ -55,16 +55,19 @@ def tissues_of(volume: Volume) -> list[Tissue]:
 
 
 def _cords_mm(images: torch.Tensor, grid: Grid) -> torch.Tensor:
-    """In each slice, the place near the middle that best matches a bright cord in a dark ring of bone."""
+    """In each slice, the place near the middle most like a bright cord in a symmetric, dark ring of bone."""
     x, y = Grid.upright((23, 31), 1.0).points().unbind(-1)
     share = torch.hypot(x / 15, y / 11)
     cord, ring = (share < 0.4).float(), ((share > 0.6) & (share < 1)).float()
     pattern = cord / cord.sum() - ring / ring.sum()
-    rows, columns = (size + 2 * CORD_SEARCH_MM for size in pattern.shape)
+    rows, columns = np.add(pattern.shape, CORD_SEARCH_SHAPE) - 1
     middle = grid.sample(images, Grid.upright((rows, columns), 1.0).points(), "bilinear")
-    match = functional.conv2d((middle / middle.mean((1, 2), keepdim=True))[:, None], pattern[None, None])
-    along_cord = ndimage.gaussian_filter1d(match.flatten(1).numpy(), 2.0, axis=0)
-    return Grid.upright((2 * CORD_SEARCH_MM + 1,) * 2, 1.0).points().flatten(0, 1)[along_cord.argmax(1)]
+    # The ceiling keeps a bright artery from passing for the cord.
+    relative = (middle / middle.mean((1, 2), keepdim=True)).clamp(max=1.3)
+    patches = relative.unfold(1, len(pattern), 1).unfold(2, pattern.shape[1], 1)
+    match = (patches * pattern).sum((3, 4)) - (patches - patches.flip(4)).abs().mean((3, 4))
+    along_cord = ndimage.gaussian_filter1d(match.flatten(1).numpy(), 3.0, axis=0)
+    return Grid.upright(CORD_SEARCH_SHAPE, 1.0).points().flatten(0, 1)[along_cord.argmax(1)]
 
 
 def _without_vessels(signal: np.ndarray) -> np.ndarray:

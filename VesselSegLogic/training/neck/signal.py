@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from ...flow.lumen import ML_MIN_PER_CM_S_MM2
 from ...flow.plane import Grid, rotation
 from .chance import log_uniform, smooth_noise, white_noise
 from .protocol import Protocol
-from .vessel import ML_MIN_PER_CM_S_MM2, Vessel
+from .vessel import Vessel
 from .waveforms import arterial_pulse, in_frames, venous_pulse
 
 WALL_MM = 0.8

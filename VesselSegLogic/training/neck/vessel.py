@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 
-ML_MIN_PER_CM_S_MM2 = 0.6
+from ...flow.lumen import ML_MIN_PER_CM_S_MM2
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Vessel:
     bluntness: float = 2.0
     skew: tuple[float, float] = (0.0, 0.0)
 
-    @property
+    @cached_property
     def semi_axes_mm(self) -> tuple[float, float]:
         """The long and short radius of its cut through the slice."""
         radius, stretch = self.diameter_mm / 2, math.sqrt(self.flattening)
