@@ -11,6 +11,8 @@ from ..version import __version__
 _COMMAND_MODULES: tuple[str, ...] = (
     # One module a line, in the order of the help text.
     "flow",
+    "denoise",
+    "grow",
     "compare",
     "train",
 )

@@ -20,7 +20,7 @@ class Image:
         array: The values, scaled as the header says, indexed ``[layer, k, j, i]``. Layers are a file's
             time frames, components or layers of segments.
         ijk_to_ras: As for a Volume.
-        metadata: The text fields of a NRRD or MetaImage header.
+        metadata: Header fields as text; of NIfTI, aux_file, descrip, dim, scl_slope and scl_inter.
     """
 
     array: np.ndarray

@@ -39,7 +39,21 @@ def read_nifti(path: Path) -> Image:
         stored = np.ascontiguousarray(stored[:, ::-1])
         ijk_to_ras[:, 3] += (size[2] - 1) * ijk_to_ras[:, 2]
         ijk_to_ras[:, 2] *= -1
-    return Image(_scaled(stored, header), ijk_to_ras)
+    return Image(_scaled(stored, header), ijk_to_ras, _metadata(header))
+
+
+def _metadata(header: vtkNIFTIImageHeader) -> dict[str, str]:
+    texts = {"aux_file": header.GetAuxFile(), "descrip": header.GetDescrip()}
+    return {
+        # VTK gives bytes where the text is not UTF-8.
+        **{
+            key: text if isinstance(text, str) else text.decode(errors="replace")
+            for key, text in texts.items()
+        },
+        "dim": " ".join(str(header.GetDim(axis)) for axis in range(8)),
+        "scl_slope": str(header.GetSclSlope()),
+        "scl_inter": str(header.GetSclInter()),
+    }
 
 
 def _ijk_to_ras(reader: vtkNIFTIImageReader, path: Path) -> np.ndarray:

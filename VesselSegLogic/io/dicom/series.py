@@ -13,6 +13,7 @@ from pydicom import Dataset
 from ...errors import InputError
 from ..image import damaged
 
+_IDENTITY = ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient", "ImageType", "TriggerTime")
 _PREAMBLE_BYTES = 128
 _BARE_STARTS = (b"\x02\x00\x00\x00", b"\x08\x00")  # Old archives leave out the preamble.
 
@@ -57,7 +58,7 @@ def find_series(paths: Iterable[str | PathLike[str]]) -> list[DicomSeries]:
     Files that are not DICOM images are passed over, and so are further copies of an image.
     """
     by_series: dict[str, dict[object, DicomFile]] = {}
-    for path in _files_in(paths):
+    for path in files_in(paths):
         if file := read_header(path):
             # Some anonymisers give all images one UID, so that alone does not make a copy.
             identity = tuple(str(file.header.get(name)) for name in _IDENTITY)
@@ -65,10 +66,8 @@ def find_series(paths: Iterable[str | PathLike[str]]) -> list[DicomSeries]:
     return [DicomSeries(tuple(files.values())) for files in by_series.values()]
 
 
-_IDENTITY = ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient", "ImageType", "TriggerTime")
-
-
-def _files_in(paths: Iterable[str | PathLike[str]]) -> Iterator[Path]:
+def files_in(paths: Iterable[str | PathLike[str]]) -> Iterator[Path]:
+    """The given files, and those at any depth in the given folders."""
     for path in map(Path, paths):
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...phase_contrast import PhaseContrast, check_venc
-from ..dicom.series import _files_in as files_in
+from ..dicom.series import files_in
 from ..volume import image_format
 from .acquisitions import Acquisition, find_acquisitions
 from .assemble import assemble

@@ -1,0 +1,17 @@
+"""The paper's enhanced image."""
+
+import numpy as np
+
+from ..errors import InputError
+from ..volume import Volume
+
+ENHANCEMENT_HU = 1000.0
+
+
+def enhance(smoothed: Volume, mask: Volume, *, gain_hu: float = ENHANCEMENT_HU) -> Volume:
+    """The smoothed scan plus `gain_hu` wherever the mask is not 0, as float32. It is no longer in true HU."""
+    if not smoothed.same_grid(mask):
+        raise InputError("The mask is not on the scan's grid. Grow it in this scan, or resample it first.")
+    array = smoothed.array.astype(np.float32)
+    array[mask.array != 0] += gain_hu
+    return smoothed.with_array(array)

@@ -1,0 +1,175 @@
+"""From seeds in the patient to a segmentation."""
+
+from itertools import product
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...arteries import UNNAMED
+from ...errors import InputError
+from ...findings import Finding
+from ...progress import Progress, no_progress
+from ...segmentation import Segmentation
+from ...volume import Volume
+from ..noise import slice_axis
+from ..points import checked_points, point_text, voxel_at
+from .advance import EXCLUDED, Rule
+from .fronts import Growth
+from .lattice import closed_and_filled
+
+_AIR_BELOW_HU = -500
+_ENHANCED_FROM_HU = 100
+_BONE_BEYOND_TOLERANCE_HU = 100.0
+_LONGEST_RAY_MM = 20.0
+_STALLED_BELOW_VOXELS = 10
+
+
+def grow_region(
+    volume: Volume,
+    seeds: ArrayLike,
+    *,
+    tolerance_hu: float = 50,
+    stop_at_leak: bool = True,
+    close_and_fill: bool = True,
+    per_slice: bool = False,
+    exclusions: ArrayLike = (),
+    box_ras: ArrayLike | None = None,
+    bone_hu: float | None = None,
+    progress: Progress = no_progress,
+) -> Segmentation:
+    """Grow a region from each seed, taking neighbours with ``|value - mean| <= tolerance_hu``.
+
+    Each seed has its own running mean, which is updated after each layer of neighbours.
+
+    Args:
+        volume: The scan, best after `denoise`.
+        seeds: RAS points in the middle of the lumen.
+        tolerance_hu: The paper's T.
+        stop_at_leak: Cut off growth into bone and veins, and say where. False gives the bare rule.
+        close_and_fill: Close with a cube of 3 voxels, and fill enclosed holes.
+        per_slice: Stay in each seed's axial slice, 8-connected, instead of growing 26-connected in 3D.
+        exclusions: RAS points that are not artery. The branch that reaches one is cut at its narrowest.
+        box_ras: Two opposite corners of a box, along the patient's axes, that the region stays in.
+        bone_hu: Voxels from this value up are removed beforehand, as in the paper.
+        progress: Told of each finished seed.
+
+    Returns:
+        The union of the regions, as the value 1 with the name "Artery", and findings.
+
+    Example:
+        >>> mask = grow_region(denoise(scan), [(12.0, -3.5, 40.0)], tolerance_hu=50)
+    """
+    rule = _rule(volume, tolerance_hu, stop_at_leak, per_slice, box_ras, bone_hu)
+    excluded = _excluded_voxels(volume, exclusions)
+    starts = [_seed_voxel(volume, seed, rule, excluded) for seed in checked_points(seeds, "seed")]
+    if not starts:
+        raise InputError("There is no seed. Place one in the middle of an artery.")
+    values = _flat_values(volume)
+    mask, findings = np.zeros(values.size, np.uint8), []
+    regions = []
+    for done, start in enumerate(starts, start=1):
+        marks = np.zeros(values.size, np.uint8)
+        marks[excluded] = EXCLUDED
+        growth = Growth(values, marks, rule, _calibre_mm(volume, start, rule) if stop_at_leak else None)
+        region = growth.run(start)
+        findings += _findings(volume, start, len(region), growth)
+        regions.append(region[mask[region] == 0])
+        mask[region] = 1
+        progress(done / len(starts), "Growing")
+    if close_and_fill:
+        voxels = closed_and_filled(np.concatenate(regions), rule.shape, rule.reach)
+        mask[voxels[values[voxels] < rule.bone_hu]] = 1
+        mask[excluded] = 0
+    return Segmentation(mask.reshape(rule.shape), volume.ijk_to_ras, {1: UNNAMED.name}, tuple(findings))
+
+
+def _rule(
+    volume: Volume,
+    tolerance_hu: float,
+    stop_at_leak: bool,
+    per_slice: bool,
+    box_ras: ArrayLike | None,
+    bone_hu: float | None,
+) -> Rule:
+    if not 0 <= tolerance_hu < np.inf:
+        raise InputError(f"The tolerance is {tolerance_hu} HU. Give 0 or more, such as 50.")
+    box = np.array([[-np.inf] * 3, [np.inf] * 3]) if box_ras is None else checked_points(box_ras, "corner")
+    if len(box) != 2:
+        raise InputError(f"The box has {len(box)} corners. Give two opposite ones.")
+    across = slice_axis(volume) if per_slice or 1 in volume.array.shape else None
+    return Rule(
+        shape=(volume.array.shape[0], volume.array.shape[1], volume.array.shape[2]),
+        reach=(int(across != 0), int(across != 1), int(across != 2)),
+        kji_to_ras=np.ascontiguousarray(volume.ijk_to_ras[:3, [2, 1, 0, 3]]),
+        box_ras=np.sort(box, axis=0),
+        tolerance_hu=float(tolerance_hu),
+        bone_hu=np.inf if bone_hu is None else float(bone_hu),
+        bright_hu=tolerance_hu + _BONE_BEYOND_TOLERANCE_HU if stop_at_leak else np.inf,
+    )
+
+
+def _flat_values(volume: Volume) -> np.ndarray:
+    """The scan in one of the two forms that the loops are compiled for; usually not a copy."""
+    dtype = np.int16 if volume.array.dtype == np.int16 else np.float32
+    values = np.ascontiguousarray(volume.array, dtype).reshape(-1)
+    values.flags.writeable = False
+    return values
+
+
+def _excluded_voxels(volume: Volume, exclusions: ArrayLike) -> np.ndarray:
+    """The cube around each point, whose own voxel may be a speck of noise that growth would pass by."""
+    centres = [
+        voxel_at(volume, point, "exclusion point") for point in checked_points(exclusions, "exclusion")
+    ]
+    cubes = np.array(centres, int).reshape(-1, 1, 3) + np.array(list(product((-1, 0, 1), repeat=3)))
+    return np.ravel_multi_index(tuple(cubes.reshape(-1, 3).T), volume.array.shape, mode="clip")
+
+
+def _seed_voxel(volume: Volume, seed: np.ndarray, rule: Rule, excluded: np.ndarray) -> int:
+    at = voxel_at(volume, seed, "seed")
+    voxel, value = int(np.ravel_multi_index(at, rule.shape)), float(volume.array[at])
+    for is_wrong, cause in (
+        (not np.isfinite(value), "on a voxel that is NaN or infinite"),
+        (value < _AIR_BELOW_HU, f"in air ({value:.0f} HU)"),
+        (value >= rule.bone_hu, f"at {value:.0f} HU, which is over the bone threshold"),
+        (np.any((seed < rule.box_ras[0]) | (seed > rule.box_ras[1])), "outside the box"),
+        (voxel in excluded, "on an exclusion point"),
+    ):
+        if is_wrong:
+            raise InputError(f"The seed at {point_text(seed)} is {cause}. Move it into an artery.")
+    return voxel
+
+
+def _calibre_mm(volume: Volume, seed: int, rule: Rule) -> float:
+    """The median length of the chords through the seed, which is about the lumen's diameter."""
+    at = np.array(np.unravel_index(seed, rule.shape))
+    steps = np.array([step for step in product(*(range(-r, r + 1) for r in rule.reach)) if any(step)])
+    lengths_mm = np.linalg.norm(steps @ rule.kji_to_ras[:, :3].T, axis=1)
+    rays = at + steps[:, None] * np.arange(1, int(_LONGEST_RAY_MM / lengths_mm.min()) + 2)[:, None]
+    values = volume.array[tuple(np.moveaxis(np.clip(rays, 0, np.array(rule.shape) - 1), -1, 0))]
+    is_lumen = np.abs(values - float(volume.array[tuple(at)])) <= rule.bright_hu
+    is_lumen &= ((rays >= 0) & (rays < rule.shape)).all(axis=-1)
+    radii_mm = np.minimum((np.cumprod(is_lumen, axis=1).sum(axis=1) + 0.5) * lengths_mm, _LONGEST_RAY_MM)
+    return float(np.median(radii_mm + radii_mm[::-1]))
+
+
+def _findings(volume: Volume, seed: int, size: int, growth: Growth) -> list[Finding]:
+    def place(voxel: int) -> str:
+        return point_text(volume.ras_of(np.unravel_index(voxel, volume.array.shape)))
+
+    region, findings = f"The region from the seed at {place(seed)}", []
+    if growth.leaks:
+        more = f" and at {len(growth.leaks) - 1} more places" if len(growth.leaks) > 1 else ""
+        advice = "If the artery goes on there, add a seed beyond it."
+        message = f"{region} was stopped at a leak at {place(growth.leaks[0])}{more}. {advice}"
+        findings.append(Finding("leak_stopped", message))
+    if len(left := growth.stops_at_bone()):
+        message = f"{region} was kept from leaking along bone or something as bright, at {place(left[0])}."
+        findings.append(Finding("stopped_at_bone", message))
+    if (value := volume.array.flat[seed]) < _ENHANCED_FROM_HU:
+        message = f"{region} starts at {value:.0f} HU, too dim for an enhanced artery. Check the seed."
+        findings.append(Finding("seed_not_enhanced", message))
+    if size < _STALLED_BELOW_VOXELS:
+        advice = "Move the seed to the middle of the lumen, denoise first, or raise the tolerance."
+        findings.append(Finding("seed_stalled", f"{region} stopped at once. {advice}"))
+    return findings

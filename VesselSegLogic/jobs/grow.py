@@ -1,0 +1,64 @@
+"""The paper's classical method: denoise, then grow regions from seeds."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from os import PathLike
+
+import numpy as np
+
+from ..arteries import UNNAMED
+from ..cta.denoise import automatic_strength_hu, denoise
+from ..cta.enhance import enhance
+from ..cta.grow import grow_region
+from ..io.ct import read_ct
+from ..io.output import staged_output, write_result
+from ..io.segmentation import write_segmentation
+from ..io.volume import write_volume
+from ..progress import Progress, no_progress, progress_within
+from ..segmentation import Segmentation
+
+Points = Sequence[Sequence[float]]
+
+
+@dataclass(frozen=True)
+class GrowSettings:
+    """The arguments of `grow_region`, under the same names."""
+
+    seeds: Points
+    tolerance_hu: float = 50
+    stop_at_leak: bool = True
+    close_and_fill: bool = True
+    per_slice: bool = False
+    exclusions: Points = ()
+    box_ras: Points | None = None
+    bone_hu: float | None = None
+
+
+def run_grow(
+    scan: str | PathLike[str],
+    output: str | PathLike[str],
+    settings: GrowSettings,
+    *,
+    series: str | None = None,
+    strength_hu: float | None = None,
+    write_enhanced: bool = False,
+    progress: Progress = no_progress,
+) -> Segmentation:
+    """Write arteries.seg.nrrd, result.json and, if asked, enhanced.nrrd."""
+    with staged_output(output, inputs=[scan]) as stage:
+        volume = read_ct(scan, series=series)
+        strength_hu = automatic_strength_hu(volume) if strength_hu is None else strength_hu
+        volume = denoise(volume, strength_hu, progress=progress_within(progress, 0, 0.8))
+        mask = grow_region(volume, **asdict(settings), progress=progress_within(progress, 0.8, 0.9))
+        arteries = replace(mask, array=mask.array * UNNAMED.label, names={UNNAMED.label: UNNAMED.name})
+        write_segmentation(arteries, stage / "arteries.seg.nrrd")
+        if write_enhanced:
+            write_volume(enhance(volume, mask), stage / "enhanced.nrrd")
+        write_result(
+            stage,
+            "grow",
+            settings={**asdict(settings), "strength_hu": strength_hu},
+            findings=mask.findings,
+            details={"volume_ml": np.count_nonzero(mask.array) * mask.voxel_volume_mm3 / 1000},
+        )
+    return arteries
