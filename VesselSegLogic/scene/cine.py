@@ -1,0 +1,226 @@
+"""A phase-contrast scan in the scene: sequences of velocity and magnitude that play together.
+
+The nodes hold all that was read, so a saved scene needs none of the scan's files.
+"""
+
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import slicer
+
+from ..findings import Finding
+from ..io.resample import resample_like
+from ..phase_contrast import PhaseContrast, ScanOrigin, with_venc
+from ..segmentation import Segmentation
+from ..volume import Volume
+from .records import link, linked, record_of, update_record
+from .regions import set_region
+from .segmentations import add_segmentation, segmentation_from_node
+from .transaction import nodes_of
+from .volumes import (
+    Node,
+    Scene,
+    add_node,
+    add_volume,
+    linear_matrix,
+    stored_volume,
+    transform_between,
+    transformed,
+    update_volume,
+)
+
+FRAMES_PER_SECOND = 15
+_HELD_BY_NODES = ("velocity_cm_s", "magnitude", "ijk_to_ras")
+
+
+@dataclass(frozen=True)
+class Cine:
+    """The nodes of one scan.
+
+    Attributes:
+        sequence: The velocity's frames in cm/s. The scan's record and links are saved with it.
+        browser: Plays them.
+    """
+
+    sequence: Node
+    browser: Node
+
+    @property
+    def name(self) -> str:
+        """What results are named after."""
+        return self.sequence.GetName()
+
+    @property
+    def velocity(self) -> Node:
+        """The volume node that shows the current frame's velocity."""
+        return self.browser.GetProxyNode(self.sequence)
+
+    @property
+    def magnitude(self) -> Node | None:
+        """The volume node that shows its magnitude."""
+        sequence = linked(self.sequence, "magnitude")
+        return sequence and self.browser.GetProxyNode(sequence)
+
+    @property
+    def rois(self) -> Node | None:
+        """The segmentation node whose regions are measured."""
+        return linked(self.sequence, "rois")
+
+    @property
+    def sign(self) -> int | None:
+        """The user's sign, as `measure_flow` takes it."""
+        return record_of(self.sequence).get("sign")
+
+    @property
+    def version(self) -> tuple[object, ...]:
+        """Equal for as long as `scan` would give the same."""
+        changed = max(frame.GetImageData().GetMTime() for frame in frames_of(self.sequence))
+        has_magnitude = linked(self.sequence, "magnitude") is not None
+        return changed, has_magnitude, record_of(self.sequence)["scan"], self._displayed_matrix().tolist()
+
+    def scan(self) -> PhaseContrast:
+        """The scan where it is displayed. A warp is left out, since resampling would change its flow."""
+        return replace(self._stored_scan(), ijk_to_ras=self._displayed_matrix())
+
+    def set_venc(self, venc_cm_s: float) -> None:
+        """Overrule the VENC."""
+        scan = with_venc(self._stored_scan(), venc_cm_s)
+        _fill(self.sequence, scan.velocity_cm_s, scan)
+        update_record(self.sequence, {"scan": _facts(scan)})
+        shown = max(self.browser.GetSelectedItemNumber(), 0)
+        update_volume(self.velocity, Volume(scan.velocity_cm_s[shown][None], scan.ijk_to_ras))
+
+    def set_sign(self, sign: int | None) -> None:
+        """Overrule the sign, or leave it to the arteries with None."""
+        update_record(self.sequence, {"sign": sign})
+
+    def use_rois(self, node: Node | None) -> None:
+        """Choose the regions that are measured."""
+        link(self.sequence, "rois", node)
+
+    def add_rois(self, rois: Segmentation | None = None) -> Node:
+        """Measure a new segmentation node from now on, which holds regions on the scan's pixels, or none."""
+        grid = self._grid()
+        labels = rois or Segmentation(np.zeros(grid.array.shape, np.uint8), grid.ijk_to_ras)
+        labels = replace(labels, ijk_to_ras=grid.ijk_to_ras)
+        node = add_segmentation(self.sequence.GetScene(), labels, f"{self.name} ROIs", made="AUTOMATIC")
+        node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), self.velocity.GetID())
+        node.SetAndObserveTransformNodeID(self.velocity.GetTransformNodeID())
+        self.use_rois(node)
+        return node
+
+    def regions(self, node: Node) -> Segmentation:
+        """A segmentation or label map node on the pixels of `scan`, as the two are displayed."""
+        on_pixels = resample_like(segmentation_from_node(node, like=self.velocity, crop=True), self._grid())
+        return replace(on_pixels, ijk_to_ras=self._displayed_matrix())
+
+    def set_region(self, name: str, mask: np.ndarray) -> None:
+        """Give a region the pixels of a ``[j, i]`` mask, except those that belong to another."""
+        node = self.rois or self.add_rois()
+        regions = self.regions(node)
+        others = [value for value, other in regions.names.items() if other != name]
+        free = (mask & ~np.isin(regions.array, others)).astype(np.uint8)
+        to_node = transform_between(self.velocity, node)
+        set_region(node, name, transformed(Segmentation(free, self._grid().ijk_to_ras), to_node))
+
+    def kji_of(self, world_ras: Any) -> np.ndarray:
+        """The fractional indices of displayed points, ``(n, 3)``."""
+        transform = transform_between(None, self.velocity)
+        return self._grid().kji_of([transform.TransformPoint(*point) for point in world_ras])
+
+    def world_ras_of(self, ji: np.ndarray) -> np.ndarray:
+        """Where pixels, ``(n, 2)``, are displayed."""
+        transform = transform_between(self.velocity, None)
+        own = self._grid().ras_of(np.insert(ji, 0, 0, axis=1))
+        return np.array([transform.TransformPoint(*point) for point in own])
+
+    def _grid(self) -> Volume:
+        return stored_volume(self.velocity)
+
+    def _displayed_matrix(self) -> np.ndarray:
+        matrix = linear_matrix(transform_between(self.velocity, None))
+        return self._grid().ijk_to_ras if matrix is None else matrix @ self._grid().ijk_to_ras
+
+    def _stored_scan(self) -> PhaseContrast:
+        velocity, magnitude = (
+            sequence and np.concatenate([stored_volume(frame).array for frame in frames_of(sequence)])
+            for sequence in (self.sequence, linked(self.sequence, "magnitude"))
+        )
+        facts = _restored(record_of(self.sequence)["scan"])
+        return PhaseContrast(velocity, self._grid().ijk_to_ras, magnitude=magnitude, **facts)
+
+
+def add_cine(scene: Scene, scan: PhaseContrast, name: str, *, transform: Node | None = None) -> Cine:
+    """Put a scan into the scene, under a transform node if one is given."""
+    sequence = add_node(scene, "vtkMRMLSequenceNode", name)
+    cine = Cine(sequence, add_node(scene, "vtkMRMLSequenceBrowserNode", f"{sequence.GetName()} cine"))
+    update_record(sequence, {"scan": _facts(scan)})
+    contents = {"velocity": (sequence, scan.velocity_cm_s)}
+    if scan.magnitude is not None:
+        link(sequence, "magnitude", add_node(scene, "vtkMRMLSequenceNode", f"{cine.name} magnitude frames"))
+        contents["magnitude"] = (linked(sequence, "magnitude"), scan.magnitude)
+    for kind, (node, frames) in contents.items():
+        _fill(node, frames, scan)
+        proxy = add_volume(scene, Volume(frames[:1], scan.ijk_to_ras), f"{cine.name} {kind}")
+        proxy.SetAndObserveTransformNodeID(transform and transform.GetID())
+        cine.browser.AddProxyNode(proxy, node, False)
+    cine.browser.SetPlaybackRateFps(FRAMES_PER_SECOND)
+    cine.browser.SetSelectedItemNumber(0)
+    return cine
+
+
+def cine_of(node: Node | None) -> Cine | None:
+    """The scan whose velocity a volume or sequence node is, if VesselSeg has opened it."""
+    sequence, browser = playing(node)
+    is_ours = sequence and "scan" in record_of(sequence) and browser and browser.GetProxyNode(sequence)
+    return Cine(sequence, browser) if is_ours else None
+
+
+def playing(node: Node | None) -> tuple[Node | None, Node | None]:
+    """The sequence that a node is or shows, and its browser; None for what there is not."""
+    is_sequence = isinstance(node, slicer.vtkMRMLSequenceNode)
+    if isinstance(node, slicer.vtkMRMLNode) and node.GetScene():
+        for browser in nodes_of(node.GetScene(), "vtkMRMLSequenceBrowserNode"):
+            if is_sequence and browser.IsSynchronizedSequenceNode(node, True):
+                return node, browser
+            if sequence := browser.GetSequenceNode(node):
+                return sequence, browser
+    return (node if is_sequence else None), None
+
+
+def frames_of(sequence: Node) -> list[Node]:
+    """A sequence's nodes, in order."""
+    return [sequence.GetNthDataNode(index) for index in range(sequence.GetNumberOfDataNodes())]
+
+
+def _fill(sequence: Node, frames: np.ndarray, scan: PhaseContrast) -> None:
+    holder = slicer.vtkMRMLScalarVolumeNode()
+    with slicer.util.NodeModify(sequence):
+        sequence.SetIndexName("frame")
+        sequence.SetIndexUnit("")
+        for number, frame in enumerate(frames, start=1):
+            update_volume(holder, Volume(frame[None], scan.ijk_to_ras))
+            sequence.SetDataNodeAtValue(holder, str(number))
+
+
+def _facts(scan: PhaseContrast) -> dict[str, Any]:
+    facts = {
+        field.name: getattr(scan, field.name) for field in fields(scan) if field.name not in _HELD_BY_NODES
+    }
+    acquired = scan.origin.acquired
+    return facts | {
+        "findings": [asdict(finding) for finding in scan.findings],
+        "origin": asdict(scan.origin) | {"acquired": acquired and acquired.isoformat()},
+    }
+
+
+def _restored(facts: dict[str, Any]) -> dict[str, Any]:
+    origin, times = facts["origin"], facts["frame_times_ms"]
+    acquired = origin["acquired"] and datetime.fromisoformat(origin["acquired"])
+    return facts | {
+        "findings": tuple(Finding(**finding) for finding in facts["findings"]),
+        "frame_times_ms": times and tuple(times),
+        "origin": ScanOrigin(**origin | {"acquired": acquired}),
+    }

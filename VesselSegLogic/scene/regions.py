@@ -1,0 +1,81 @@
+"""Edits to the named regions of a segmentation node."""
+
+import numpy as np
+import slicer
+import vtk
+
+from ..arteries import ARTERIES
+from ..errors import InputError
+from ..io.segmentation import standard_name
+from ..volume import Volume
+from .records import findings_of, record_of, set_findings
+from .segmentations import ALGORITHM_TYPE_TAG, fingerprint, labelmap_of, name_segment, new_segment
+from .volumes import Node
+
+_FIRST_FREE_VALUE = len(ARTERIES) + 1
+
+
+def edited_regions(node: Node) -> set[str]:
+    """The names of the regions that were added, changed or removed since VesselSeg filled the node."""
+    saved, now = record_of(node).get("fingerprint", {}), fingerprint(node)
+    kept = {
+        name
+        for name in saved.keys() & now.keys()
+        if np.allclose(now[name], saved[name], rtol=1e-7, atol=1e-2)
+    }
+    return (saved.keys() | now.keys()) - kept
+
+
+def mark_edits(node: Node) -> None:
+    """Stop calling edited segments automatic, as Slicer's DICOM export otherwise would."""
+    made = vtk.reference("")
+    for name in edited_regions(node):
+        for key in segment_ids(node, name):
+            segment = node.GetSegmentation().GetSegment(key)
+            if segment.GetTag(ALGORITHM_TYPE_TAG, made) and made == "AUTOMATIC":
+                segment.SetTag(ALGORITHM_TYPE_TAG, "SEMIAUTOMATIC")
+
+
+def segment_ids(node: Node, name: str) -> list[str]:
+    """The segments that make up the region of a name."""
+    segments = node.GetSegmentation()
+    return [
+        key for key in segments.GetSegmentIDs() if standard_name(segments.GetSegment(key).GetName()) == name
+    ]
+
+
+def set_region(node: Node, name: str, mask: Volume) -> None:
+    """Give a region, which is added if it is new, the voxels of a mask in the node's own coordinates."""
+    segments = node.GetSegmentation()
+    keys = segment_ids(node, name)
+    if not keys:
+        segments.AddSegment(new_segment(name, _FIRST_FREE_VALUE + segments.GetNumberOfSegments(), "MANUAL"))
+        keys = segment_ids(node, name)
+    for namesake in keys[1:]:
+        segments.RemoveSegment(namesake)
+    labelmap = labelmap_of(mask.array.astype(np.uint8), mask.ijk_to_ras)
+    slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(labelmap, node, keys[0])
+
+
+def rename_region(node: Node, old: str, new: str) -> None:
+    """Rename a region. If another has the new name, the two swap theirs."""
+    new = standard_name(new)
+    if not new:
+        raise InputError("The name is empty. Choose an artery, or type a name.")
+    renamed = dict.fromkeys(segment_ids(node, old), new) | dict.fromkeys(segment_ids(node, new), old)
+    with slicer.util.NodeModify(node):
+        for key, name in renamed.items():
+            segment = node.GetSegmentation().GetSegment(key)
+            name_segment(segment, name, _FIRST_FREE_VALUE + node.GetSegmentation().GetSegmentIndex(key))
+        _forget_findings(node, old, new)
+
+
+def remove_region(node: Node, name: str) -> None:
+    """Delete a region."""
+    for key in segment_ids(node, name):
+        node.GetSegmentation().RemoveSegment(key)
+    _forget_findings(node, name)
+
+
+def _forget_findings(node: Node, *names: str) -> None:
+    set_findings(node, [finding for finding in findings_of(node) if finding.vessel not in names])
