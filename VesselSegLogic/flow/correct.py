@@ -50,6 +50,11 @@ def corrected(scan: PhaseContrast, *, unwrap: bool = True, remove_background: bo
     return kept[unwrap, remove_background]
 
 
+def keep(scan: PhaseContrast, correction: Corrected) -> None:
+    """Take over what `corrected` gave for this scan, with its default options, in another process."""
+    _KEPT.setdefault(scan, {})[True, True] = correction
+
+
 def _correct(scan: PhaseContrast, unwrap: bool, remove_background: bool) -> Corrected:
     scan, sign_findings = with_one_sign(scan)
     velocity = unwrapped(scan) if unwrap else scan.velocity_cm_s.copy()

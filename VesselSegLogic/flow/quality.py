@@ -12,9 +12,11 @@ from .totals import NECK_ARTERIES, VERTEBRALS
 
 MIN_ACQUIRED_PIXELS = 16  # Fewer put the partial-volume error above 10%.
 MAX_OFFSET_SHARE = 0.1  # of the mean velocity
-MIN_LARGE_OFFSET = 0.005  # in VENC
+MIN_LARGE_OFFSET = 0.01  # in VENC
 MAX_JUMP_SHARE = 0.03  # of the pairs of neighbours in the lumen, in the worst frame
 MIN_JUMP = 1.25  # in VENC
+MAX_LEAP_SHARE = 0.3  # of the pixels, from one frame to the next
+MIN_LEAP = 0.8  # in VENC
 MIN_STEAL_SHARE = 0.1  # of the forward flow
 
 
@@ -45,10 +47,12 @@ def _aliasing_remains(lumen: Lumen, scan: PhaseContrast) -> str | None:
     down = np.diff(velocity, axis=1)[:, inside[1:] & inside[:-1]]
     across = np.diff(velocity, axis=2)[:, inside[:, 1:] & inside[:, :-1]]
     jumps = np.abs(np.hstack([down, across])) > MIN_JUMP
-    if jumps.sum(axis=1).max() <= MAX_JUMP_SHARE * jumps.shape[1]:
+    leaps = np.abs(velocity - np.roll(velocity, 1, axis=0))[:, inside] > MIN_LEAP
+    is_torn = jumps.sum(axis=1).max() > MAX_JUMP_SHARE * jumps.shape[1]
+    if not is_torn and not (lumen.aliased.any() and leaps.mean(axis=1).max() > MAX_LEAP_SHARE):
         return None
     return (
-        "The velocity still jumps within the region, from aliasing or noise, so the flow is unreliable. "
+        "The velocity jumps between pixels or frames, so aliasing may remain and the flow may be wrong. "
         "Keep the region to the lumen, or repeat the scan with a higher VENC."
     )
 

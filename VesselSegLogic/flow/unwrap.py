@@ -5,12 +5,15 @@ from scipy import ndimage
 
 from ..phase_contrast import PhaseContrast
 from .graph_cut import Links, smoothest
-from .signal import air_mask
+from .signal import air_mask, roughness
 
 MOVING_RMS = 0.15  # in VENC
-FRAMES_OF_EQUAL_WEIGHT = 8  # with this many frames, a step in time counts as much as one in space
-MAX_TIME_WEIGHT = 4.0
-MIN_TRUST = 0.2
+MIN_FRAMES_TO_TELL_NOISE = 10
+MIN_STEADINESS = 0.35  # correlation from one frame to the next
+MAX_FLOW_ROUGHNESS = 0.3  # of the velocity
+RIM_PX = 3
+FRAMES_OF_EQUAL_WEIGHT = 7  # with this many frames, a step in time counts as much as one in space
+MAX_TIME_WEIGHT = 8.0
 MAX_HOLE_PX = 400
 
 
@@ -22,23 +25,46 @@ def unwrap(scan: PhaseContrast) -> np.ndarray:
     """
     phase = scan.velocity_cm_s / np.float32(scan.venc_cm_s)
     tissue = ~air_mask(scan)
-    free = _suspect_pixels(phase, tissue)
+    free = _patches_with_jumps(phase, _moving(scan, phase, tissue), tissue)
     velocity = scan.velocity_cm_s.copy()
     if free.any():
         used = ndimage.binary_dilation(free) & tissue
         values = phase[:, used].ravel()
         is_free = np.tile(free[used], scan.frame_count)
-        turns = np.rint((smoothest(values, is_free, _links(scan, used)) - values) / 2)
+        turns = np.rint((smoothest(values, is_free, _links(used, scan.frame_count)) - values) / 2)
         velocity[:, used] += 2 * scan.venc_cm_s * turns.reshape(scan.frame_count, -1)
     return velocity
 
 
-def _suspect_pixels(phase: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+def _moving(scan: PhaseContrast, phase: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+    """The pixels that may hold flow, with a margin."""
+    rms = np.sqrt(np.einsum("tji,tji->ji", phase, phase) / len(phase))
+    fast = tissue & (rms > MOVING_RMS)
+    if len(phase) >= MIN_FRAMES_TO_TELL_NOISE:
+        # Dark tissue looks fast too, and would take most of the time; but it is neither steady nor smooth.
+        smooth = ndimage.uniform_filter(roughness(scan) - MAX_FLOW_ROUGHNESS * rms, 3) < 0
+        flowing = fast & (smooth | _is_steady(phase, fast))
+        fast &= _with_holes_filled(ndimage.binary_dilation(flowing, iterations=RIM_PX))
+    return _with_holes_filled(ndimage.binary_dilation(fast)) & tissue
+
+
+def _is_steady(phase: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """Where each frame resembles the one before it. The sine takes no notice of wraps."""
+    sine = np.sin(np.float32(np.pi) * phase[:, asked])
+    excess = np.zeros(asked.shape)
+    excess[asked] = (sine * (np.roll(sine, 1, axis=0) - MIN_STEADINESS * sine)).sum(axis=0)
+    return ndimage.uniform_filter(excess, 3) > 0
+
+
+def _with_holes_filled(mask: np.ndarray) -> np.ndarray:
+    """Velocity near 2 x VENC reads as still, but lies inside a fast ring."""
+    holes, _ = ndimage.label(~mask)
+    return mask | (np.bincount(holes.ravel()) < MAX_HOLE_PX)[holes]
+
+
+def _patches_with_jumps(phase: np.ndarray, moving: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     """The patches of moving pixels that hold a jump of more than VENC, in space or in time."""
-    fast = np.einsum("tji,tji->ji", phase, phase) > MOVING_RMS**2 * len(phase)
-    moving = ndimage.binary_dilation(fast & tissue)
-    moving |= _small_holes(moving)  # Velocity near 2 x VENC reads as still, but lies inside a fast ring.
-    patches, _ = ndimage.label(moving & tissue)
+    patches, _ = ndimage.label(moving)
     j, i = np.nonzero(patches)
     own = phase[:, j, i]
     jumps = (np.abs(own - np.roll(own, 1, axis=0)) > 1).any(axis=0)
@@ -47,15 +73,9 @@ def _suspect_pixels(phase: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     return np.isin(patches, patches[j[jumps], i[jumps]])
 
 
-def _small_holes(mask: np.ndarray) -> np.ndarray:
-    holes, _ = ndimage.label(~mask)
-    sizes = np.bincount(holes.ravel())
-    return (sizes < MAX_HOLE_PX)[holes]
-
-
-def _links(scan: PhaseContrast, used: np.ndarray) -> Links:
+def _links(used: np.ndarray, frames: int) -> Links:
     """Link each used pixel to its neighbours in the frame and to itself in the next frame."""
-    frames, count = scan.frame_count, int(used.sum())
+    count = int(used.sum())
     number = np.full(used.shape, -1)
     number[used] = np.arange(count)
     index = np.arange(frames * count).reshape(frames, count)
@@ -64,19 +84,9 @@ def _links(scan: PhaseContrast, used: np.ndarray) -> Links:
         both = (first >= 0) & (second >= 0)
         pairs.append((index[:, first[both]], index[:, second[both]], 1.0))
     if frames > 1:
-        weight = min(frames / FRAMES_OF_EQUAL_WEIGHT, MAX_TIME_WEIGHT)
+        weight = min((frames / FRAMES_OF_EQUAL_WEIGHT) ** 2, MAX_TIME_WEIGHT)
         pairs.append((index, np.roll(index, 1, axis=0), weight))
     firsts = np.concatenate([pair[0].ravel() for pair in pairs])
     seconds = np.concatenate([pair[1].ravel() for pair in pairs])
     weights = np.concatenate([np.full(pair[0].size, pair[2]) for pair in pairs])
-    trust = np.tile(_trust(scan, used), frames)
-    return Links(firsts, seconds, weights * np.minimum(trust[firsts], trust[seconds]))
-
-
-def _trust(scan: PhaseContrast, used: np.ndarray) -> np.ndarray:
-    """How far each used pixel's phase is believed, up to 1: less where it is darker than its fellows."""
-    if scan.magnitude is None:
-        return np.ones(used.sum())
-    brightness = scan.magnitude[:, used].mean(axis=0)
-    typical = np.median(brightness)
-    return np.clip(brightness / typical, MIN_TRUST, 1) if typical > 0 else np.ones(used.sum())
+    return Links(firsts, seconds, weights)

@@ -11,7 +11,9 @@ from ..flow.result import FlowResult
 from ..flow.tables import combined_table, reserve_table
 from ..io.output import staged_output, write_result
 from ..io.tables import write_csv
+from ..phase_contrast import PhaseContrast
 from ..progress import Progress, no_progress, progress_within
+from ..report.flow import write_flow_report
 from .flow import FlowRequest, write_flow
 
 
@@ -30,13 +32,16 @@ def run_combine(
     """
     named = {f"scan-{number}": request for number, request in enumerate(requests, start=1)}
     with staged_output(output, inputs=_inputs(named)) as stage:
-        results = _measure_each(named, stage, progress)
+        measured = _measure_each(named, stage, progress)
+        results = [result for _, result in measured.values()]
+        settings = {"occluded": list(occluded), "brain_mass_g": brain_mass_g, "check": check}
         combined = combine_flows(results, occluded=occluded, brain_mass_g=brain_mass_g, check=check)
         write_csv(stage / "combined.csv", *combined_table(combined))
+        write_flow_report(stage, measured, settings=settings, combined=combined)
         write_result(
             stage,
             "combine",
-            settings={"occluded": list(occluded), "brain_mass_g": brain_mass_g, "check": check},
+            settings=settings,
             findings=combined.findings,
             model=results[0].model,
             details={"totals": combined.totals},
@@ -55,9 +60,11 @@ def run_reserve(
     """Write reserve.csv and result.json, and each scan's own results in the folders before and after."""
     named = {"before": before, "after": after}
     with staged_output(output, inputs=_inputs(named)) as stage:
-        first, second = _measure_each(named, stage, progress)
+        measured = _measure_each(named, stage, progress)
+        (_, first), (_, second) = measured.values()
         reserve = measure_reserve(first, second, check=check)
         write_csv(stage / "reserve.csv", *reserve_table(reserve))
+        write_flow_report(stage, measured, settings={"check": check}, reserve=reserve)
         write_result(
             stage,
             "reserve",
@@ -73,8 +80,11 @@ def _inputs(requests: Mapping[str, FlowRequest]) -> list[Path]:
     return [path for request in requests.values() for path in request.inputs]
 
 
-def _measure_each(requests: Mapping[str, FlowRequest], stage: Path, progress: Progress) -> list[FlowResult]:
-    results = []
+def _measure_each(
+    requests: Mapping[str, FlowRequest], stage: Path, progress: Progress
+) -> dict[str, tuple[PhaseContrast, FlowResult]]:
+    """Write each scan's files into the folder of its name, and give its result under a heading."""
+    measured = {}
     for index, (name, request) in enumerate(requests.items()):
         try:
             scan, result = request.measure(
@@ -83,5 +93,5 @@ def _measure_each(requests: Mapping[str, FlowRequest], stage: Path, progress: Pr
         except InputError as error:
             raise type(error)(f"{name}: {error}") from error
         write_flow(stage / name, scan, result, request.settings())
-        results.append(result)
-    return results
+        measured[name.replace("-", " ").capitalize()] = scan, result
+    return measured

@@ -34,6 +34,11 @@ Sidecar = Mapping[str, Any]
 def nifti_images(path: Path) -> list[SliceImage]:
     """The file's frames. A stack of slices gives the first frame of each, which is enough to refuse it."""
     image, sidecar = read_image(path), _read_sidecar(path)
+    if sum(int(length) > 1 for length in image.metadata.get("dim", "").split()[4:6]) == 2:
+        raise InputError(
+            f"{path.name} holds several values for each pixel and frame, as in 4D flow. "
+            "Give the through-plane velocity as a file of its own."
+        )
     array, ijk_to_ras = slice_first(image.array, image.ijk_to_ras)
     series = _series(path, sidecar, is_3d=array.shape[1] > 1)
     frames = array[:1, 0] if array.shape[1] > 1 else array[:, 0]
@@ -124,6 +129,8 @@ def _encoding(image: Image, sidecar: Sidecar, ijk_to_ras: np.ndarray) -> Encodin
     stated = siemens_encoding(
         f"{sidecar.get('SequenceName')}\0{sidecar.get('PulseSequenceName')}", ijk_to_ras
     )
+    if venc_cm_s := as_number(sidecar.get("VelocityEncoding")):
+        stated = replace(stated or Encoding(), venc_cm_s=venc_cm_s, venc_source="sidecar")
     if per_unit := CM_S_PER_UNIT.get(str(sidecar.get("Units"))):
         return joined(stated, Encoding(cm_s_per_unit=per_unit))
     slope, intercept = (as_number(image.metadata.get(name)) or 0.0 for name in ("scl_slope", "scl_inter"))
@@ -149,7 +156,9 @@ def _philips_scale(image: Image, sidecar: Sidecar) -> Encoding | None:
 
 def _details(image: Image, sidecar: Sidecar) -> Details:
     rr_interval_ms = heartbeat_ms(
-        siemens_rr_ms(sidecar.get("ImageComments")), siemens_rr_ms(image.metadata.get("aux_file"))
+        sidecar.get("RRInterval"),
+        siemens_rr_ms(sidecar.get("ImageComments")),
+        siemens_rr_ms(image.metadata.get("aux_file")),
     )
     columns = as_number(sidecar.get("FrequencyEncodingSteps") or sidecar.get("BaseResolution"))
     rows = as_number(sidecar.get("AcquisitionMatrixPE"))
@@ -174,6 +183,11 @@ def _acquired(sidecar: Sidecar) -> datetime | None:
 
 def _trigger_times_ms(sidecar: Sidecar, count: int, rr_interval_ms: float | None) -> list[float | None]:
     """The header's time step is the TR, which is the frame step only where Siemens gates prospectively."""
+    if "TriggerTimes" in sidecar:
+        times = [as_number(time) for time in np.atleast_1d(np.array(sidecar["TriggerTimes"], object))]
+        if len(times) != count or None in times:
+            raise InputError(f"The sidecar's TriggerTimes are not {count} numbers. Give one for each frame.")
+        return times
     if count == 1:
         return [as_number(sidecar.get("TriggerDelayTime"))]
     step_ms = 1000 * (as_number(sidecar.get("RepetitionTime")) or 0)
