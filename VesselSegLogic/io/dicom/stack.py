@@ -47,7 +47,7 @@ class Stack(DicomSeries):
 
 def find_stacks(path: Path) -> list[Stack]:
     """The stack of each series in a file or folder, leaving out scouts, screenshots and reports."""
-    return [stack for series in find_series([path]) if (stack := _stack_of(series))]
+    return [stack for series in find_series([path]) if (stack := stack_of(series))]
 
 
 def find_stack(path: Path, *, series: str | None = None) -> Stack:
@@ -82,7 +82,8 @@ def _is_slice(frame: Frame) -> bool:
     return is_placed and frame.get("SamplesPerPixel", 1) == 1 and "LOCALIZER" not in _image_type(frame)
 
 
-def _stack_of(series: DicomSeries) -> Stack | None:
+def stack_of(series: DicomSeries) -> Stack | None:
+    """The slices of a series, or None if it has none."""
     slices = [frame for file in series.files for frame in frames_of(file) if _is_slice(frame)]
     if not slices:
         return None
