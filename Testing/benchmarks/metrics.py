@@ -1,57 +1,37 @@
-"""Every segmentation metric beside MONAI's HD95 alone, for the same labels and for all of them together.
+"""Every segmentation metric beside MONAI's HD95 alone, for each label and for all of them together.
 
-PYTHONPATH=.:Testing python Testing/benchmarks/metrics.py [LABEL_MAP]
-
-Without a label map it uses ten simulated tubes in 512 x 512 x 460. A given one is compared with a moved copy.
+The maps are ten simulated tubes in 512 x 512 x 460, with their labels and as one mask. MONAI gets its masks
+ready made.
 """
-
-import sys
-import time
 
 import numpy as np
 import torch
 from monai.metrics import compute_hausdorff_distance
+from support.benchmark import measure, print_ratio
 from support.label_maps import label_volume, winding_tubes
 
-import VesselSegLogic
+from VesselSegLogic import compare
 
 RADII = (6, 6, 4, 4, 4, 4, 8, 8, 3, 2)
+SPACING_MM = (0.625, 0.45, 0.45)
 
 
-def label_maps():
-    if len(sys.argv) > 1:
-        reference = VesselSegLogic.read_segmentation(sys.argv[1])
-        return reference.with_array(np.roll(reference.array, (1, 1), (0, 2))), reference
-    arrays = (winding_tubes((460, 512, 512), RADII, seed=0, jitter=jitter) for jitter in (1.5, 0))
-    return tuple(label_volume(array, (0.625, 0.45, 0.45)) for array in arrays)
+def race(title, predicted, true):
+    values = np.unique(true[true > 0])
+    pairs = [(predicted == value, true == value) for value in values]
+    pairs += [(predicted > 0, true > 0)] * (len(values) > 1)
 
+    def peer():
+        for pair in pairs:
+            masks = (torch.from_numpy(mask)[None, None] for mask in pair)
+            compute_hausdorff_distance(*masks, include_background=True, percentile=95, spacing=SPACING_MM)
 
-def monai_seconds(predicted, true, spacing_mm):
-    """Making the masks is not counted."""
-    masks = [torch.from_numpy(mask)[None, None] for mask in (predicted, true)]
-    start = time.perf_counter()
-    compute_hausdorff_distance(*masks, include_background=True, percentile=95, spacing=spacing_mm.tolist())
-    return time.perf_counter() - start
-
-
-def main():
-    prediction, reference = label_maps()
-    warm_up = label_volume(np.ones((3, 3, 3), np.uint8))
-    VesselSegLogic.compare(warm_up, warm_up)
-    start = time.perf_counter()
-    comparison = VesselSegLogic.compare(prediction, reference)
-    ours = time.perf_counter() - start
-    spacing_mm = reference.spacing_mm
-    per_label = sum(
-        monai_seconds(prediction.array == value, reference.array == value, spacing_mm)
-        for value in np.unique(reference.array[reference.array > 0])
-    )
-    overall = monai_seconds(prediction.array > 0, reference.array > 0, spacing_mm)
-    print(f"{len(comparison.regions)} labels in {reference.array.shape}, Dice {comparison.overall.dice:.3f}")
-    print(f"every metric: {ours:.2f} s")
-    print(f"MONAI's HD95: {per_label:.2f} s for the labels and {overall:.2f} s for all together")
-    print(f"ratio: {(per_label + overall) / ours:.1f} (target 5)")
+    volumes = [label_volume(array, SPACING_MM) for array in (predicted, true)]
+    ours = measure(f"every metric, {title}", lambda: compare(*volumes))
+    print_ratio(ours, measure(f"MONAI's HD95, {title}", peer, repeats=1), target=5)
 
 
 if __name__ == "__main__":
-    main()
+    maps = [winding_tubes((460, 512, 512), RADII, seed=0, jitter=jitter) for jitter in (1.5, 0)]
+    race("ten labels", *maps)
+    race("one mask", *(np.minimum(labels, 1) for labels in maps))

@@ -4,8 +4,8 @@ A voxel's 3 x 3 x 3 neighbourhood is held as 27 bits, in the order of `NEIGHBOUR
 """
 
 import numpy as np
-from numba import njit
 
+from ..compiled import compiled
 from .regions import NEIGHBOURHOOD, Region
 
 
@@ -34,7 +34,7 @@ def skeleton(region: Region) -> Region:
     return Region(_thin(state, region.voxels, NEIGHBOURHOOD @ region.strides), region.shape)
 
 
-@njit(cache=True)
+@compiled
 def _thin(state: np.ndarray, voxels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Peel a layer from each of the six sides in turn, until nothing more can go."""
     while True:
@@ -53,7 +53,7 @@ def _thin(state: np.ndarray, voxels: np.ndarray, offsets: np.ndarray) -> np.ndar
         voxels = left
 
 
-@njit(cache=True)
+@compiled
 def _mark_layer(
     state: np.ndarray, voxels: np.ndarray, offsets: np.ndarray, outwards: int, behind: int
 ) -> np.ndarray:
@@ -68,7 +68,7 @@ def _mark_layer(
     return layer[:size]
 
 
-@njit(cache=True, inline="always")
+@compiled
 def _neighbours(state: np.ndarray, voxel: int, offsets: np.ndarray) -> tuple[int, int]:
     """The bits of the neighbours in the region, and of those that are marked."""
     inside = marked = 0
@@ -79,7 +79,7 @@ def _neighbours(state: np.ndarray, voxel: int, offsets: np.ndarray) -> tuple[int
     return inside & _AROUND, marked
 
 
-@njit(cache=True)
+@compiled
 def _is_simple(around: int) -> bool:
     """Whether it touches one piece of the region and one of the background, so its loss changes neither."""
     if _piece(around & -around, around, True) != around:
@@ -88,7 +88,7 @@ def _is_simple(around: int) -> bool:
     return _piece(faces & -faces, ~around & _FACES_AND_EDGES, False) & faces == faces
 
 
-@njit(cache=True)
+@compiled
 def _piece(seed: int, within: int, diagonally: bool) -> int:
     """The bits of `within` that are connected to `seed`."""
     while True:
