@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .arteries import ARTERIES
+from .arteries import ARTERIES, ARTERY_BY_NAME, UNNAMED
 from .errors import InputError
 from .findings import Finding
 from .volume import Volume
@@ -32,6 +32,14 @@ class Segmentation(Volume):
 def artery_segmentation(labels: Volume, findings: tuple[Finding, ...] = ()) -> Segmentation:
     """Name the values of a label map that follows the table in `arteries`."""
     array = labels.array.astype(np.uint8, copy=False)
-    present = set(np.unique(array[array > 0]))
+    present = set(np.unique(array[array != 0]))
     names = {artery.label: artery.name for artery in ARTERIES if artery.label in present}
     return Segmentation(array, labels.ijk_to_ras, names, findings)
+
+
+def artery_labels(regions: Segmentation) -> np.ndarray:
+    """The voxels with our labels as values; a region that is named for no artery is an unnamed one."""
+    labels = (regions.array != 0) * np.uint8(UNNAMED.label)
+    for value, name in regions.names.items():
+        labels[regions.array == value] = ARTERY_BY_NAME.get(name, UNNAMED).label
+    return labels

@@ -7,6 +7,9 @@ from numpy.typing import ArrayLike
 
 from .errors import InputError
 
+Point = tuple[float, float, float]
+"""Right, anterior and superior, in millimetres."""
+
 SPACING_LIMITS_MM = (0.01, 100.0)
 
 
@@ -22,7 +25,7 @@ def checked_ijk_to_ras(ijk_to_ras: ArrayLike) -> np.ndarray:
     if spacing.min() < low or spacing.max() > high:
         size = " x ".join(f"{step:g}" for step in spacing)
         raise InputError(
-            f"The voxel spacing, {size} mm, is outside {low:g} to {high:g} mm. Correct it in the scan's header."
+            f"The voxel spacing, {size} mm, is outside {low:g} to {high:g} mm. Correct it in the header."
         )
     if abs(np.linalg.det(matrix[:3, :3] / spacing)) < 0.1:
         raise InputError("The scan's axes nearly lie in one plane. Correct the orientation in its header.")

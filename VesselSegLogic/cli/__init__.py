@@ -10,6 +10,8 @@ from ..version import __version__
 
 _COMMAND_MODULES: tuple[str, ...] = (
     # One module a line, in the order of the help text.
+    "demo",
+    "cta",
     "flow",
     "denoise",
     "grow",

@@ -1,12 +1,12 @@
 """``vesselseg train``."""
 
 import argparse
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from ..networks.architecture import KINDS
 from ..networks.catalogue import MODALITIES
-from ..training.settings import LOSSES, OPTIMIZERS, SCHEDULES, TrainingSettings
+from ..training.settings import HELD_OUT_SHARE, LOSSES, OPTIMIZERS, PRESETS, SCHEDULES, TrainingSettings
 from .options import Commands, add_device, progress_bar
 
 
@@ -16,6 +16,7 @@ def widths(text: str) -> tuple[int, ...]:
 
 
 def add_commands(commands: Commands) -> None:
+    """Add the subcommand."""
     parser = commands.add_parser("train", help="train a model, or fine-tune one")
     parser.add_argument("modality", choices=MODALITIES)
     parser.add_argument(
@@ -24,9 +25,21 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--anatomy", type=Path, metavar="DIR", help="real scans for the simulator to draw into"
     )
+    parser.add_argument(
+        "--data", type=Path, metavar="DIR", help="labelled cases; without it, all is simulated"
+    )
+    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the values of their label maps")
+    parser.add_argument(
+        "--held-out",
+        type=float,
+        default=HELD_OUT_SHARE,
+        metavar="SHARE",
+        help="of the patients, for validation",
+    )
     parser.add_argument("--start-from", metavar="NAME|FILE", help="the model to fine-tune")
     add_device(parser)
     recipe = parser.add_argument_group("recipe", "see docs/training.md for the defaults")
+    recipe.add_argument("--preset", choices=PRESETS, help="a paper's recipe, which the other options change")
     recipe.add_argument("--network", choices=KINDS)
     recipe.add_argument("--widths", type=widths, metavar="N,N,...", help="channels of each level")
     recipe.add_argument("--fold", type=int, help="voxels a side that the finest level treats as one")
@@ -44,20 +57,23 @@ def add_commands(commands: Commands) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
+    from ..io.segmentation import parse_labels
     from ..jobs.train import run_train
 
     given = {field.name: getattr(arguments, field.name) for field in fields(TrainingSettings)}
-    settings = TrainingSettings(**{name: value for name, value in given.items() if value is not None})
+    recipe = PRESETS.get(arguments.preset, TrainingSettings())
     with progress_bar() as progress:
-        curve = run_train(
+        trained = run_train(
             arguments.modality,
             arguments.output,
-            settings,
+            replace(recipe, **{name: value for name, value in given.items() if value is not None}),
+            data=arguments.data,
+            labels=parse_labels(arguments.labels) if arguments.labels else None,
+            held_out_share=arguments.held_out,
             anatomy=arguments.anatomy,
             start_from=arguments.start_from,
             device=arguments.device,
             progress=progress,
         )
-    print(
-        f"Validation Dice {curve[-1].validation_dice:.3f} after {curve[-1].step} steps; wrote {arguments.output}"
-    )
+    before = "" if trained.starting_dice is None else f", from {trained.starting_dice:.3f}"
+    print(f"Wrote {arguments.output}. Validation Dice is {trained.curve[-1].validation_dice:.3f}{before}.")

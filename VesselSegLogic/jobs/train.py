@@ -1,56 +1,82 @@
-"""Training a model, from a user's choices to its file."""
+"""Training a model, from folders to its file."""
 
-import json
-from dataclasses import asdict, replace
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from os import PathLike
 from pathlib import Path
 
-import torch
-
-from ..networks.device import choose_device
+from ..errors import InputError
+from ..io.output import staged_output
+from ..io.tables import write_csv
 from ..networks.model import load_model, model_bytes
-from ..networks.unet import UNet
 from ..progress import Progress, no_progress
-from ..training.loop import Epoch, fit
-from ..training.settings import TrainingSettings
-from ..training.tasks import Task, TrainingData
+from ..report.training import write_learning_curve
+from ..training.cases import Case, find_cases, split_by_patient
+from ..training.loop import Epoch
+from ..training.settings import HELD_OUT_SHARE, TrainingSettings
+from ..training.tasks import TrainingData
+from ..training.train import Trained, train
 
-
-def _task_type(modality: str) -> type[Task]:
-    if modality == "cta":
-        from ..training.head.task import CtaTask
-
-        return CtaTask
-    from ..training.neck.task import NeckTask
-
-    return NeckTask
+MODEL_SUFFIX = ".safetensors"
 
 
 def run_train(
     modality: str,
-    output: Path,
+    output: str | PathLike[str],
     settings: TrainingSettings,
     *,
+    data: str | PathLike[str] | None = None,
+    labels: Mapping[int, str] | None = None,
+    held_out_share: float = HELD_OUT_SHARE,
     anatomy: Path | None = None,
     start_from: str | Path | None = None,
     device: str = "auto",
     progress: Progress = no_progress,
-) -> list[Epoch]:
-    """Train a ``cta`` or ``flow`` model and write it to `output`."""
+) -> Trained:
+    """Write the model file `output`, and beside it the learning curve as a table and a page.
+
+    Args:
+        modality: ``cta`` or ``flow``.
+        data: A folder of labelled cases, with `labels` as for `find_cases`. Without it, all is simulated.
+        held_out_share: The share of its patients that is kept for validation.
+        anatomy: A folder of real scans for the simulator to draw into.
+        start_from: A bundled model's name or a model file, to fine-tune.
+    """
+    output = Path(output)
+    if output.suffix != MODEL_SUFFIX:
+        raise InputError(f"{output.name} is no name for a model file. Give one that ends in {MODEL_SUFFIX}.")
+    if output.exists():
+        raise InputError(f"{output} exists already, and a model is never overwritten. Choose another name.")
     parent = load_model(modality, start_from) if start_from else None
-    if parent:
-        shape = parent.spec.architecture
-        settings = replace(settings, widths=shape.widths, fold=shape.fold, dimensions=shape.dimensions)
-    where = choose_device(device)
-    torch.manual_seed(settings.seed)
-    task = _task_type(modality)(TrainingData(anatomy), settings, where)
-    network = UNet(task.spec.architecture)
-    if parent:
-        network.start_from(parent.network)
-    output.parent.mkdir(parents=True, exist_ok=True)
+    cases, held_out = (
+        split_by_patient(find_cases(data, modality, labels=labels), held_out_share, settings.seed)
+        if data
+        else ([], [])
+    )
+    names = hashlib.sha256(str([case.name for case in cases]).encode()).hexdigest()
+    description = {"cases": len(cases), "held_out": len(held_out), "case_names_sha256": names}
     checkpoint = output.with_suffix(".checkpoint")
-    curve = fit(task, network.to(where), settings, checkpoint=checkpoint, progress=progress)
-    record = {"settings": asdict(settings), "started_from": parent and parent.sha256, **asdict(curve[-1])}
-    output.write_bytes(model_bytes(network, replace(task.spec, training=record)))
-    output.with_suffix(".json").write_text(json.dumps(list(map(asdict, curve))))
+    with staged_output(output.parent) as stage:
+        progress(0, "Preparing the data")
+        trained = train(
+            modality,
+            TrainingData(anatomy, map(Case.read, cases), map(Case.read, held_out), description),
+            settings,
+            parent=parent,
+            device=device,
+            checkpoint=checkpoint,
+            progress=progress,
+        )
+        (stage / output.name).write_bytes(model_bytes(trained.network, trained.spec))
+        columns = [field.name for field in fields(Epoch)]
+        write_csv(stage / f"{output.stem}.curve.csv", columns, map(asdict, trained.curve))
+        write_learning_curve(
+            stage / f"{output.stem}.curve.html",
+            list(map(asdict, trained.curve)),
+            starting_dice=trained.starting_dice,
+            held_out=[case.name for case in held_out],
+            settings=trained.spec.training["settings"],
+        )
     checkpoint.unlink()
-    return curve
+    return trained

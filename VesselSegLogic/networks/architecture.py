@@ -19,6 +19,8 @@ class Architecture:
         widths: The channels of each level, finest first. The papers' are 64, 128, 256, 512, 1024.
         fold: The finest level treats blocks of this many voxels a side as one, and still answers for each
             voxel. 2 takes an eighth of the work in 3D; the papers' is 1.
+        shortcut: Adds a weighted sum of each voxel's own inputs to its logits, which keeps edges sharp
+            when folding.
     """
 
     kind: str
@@ -27,6 +29,7 @@ class Architecture:
     out_channels: int
     widths: tuple[int, ...]
     fold: int = 1
+    shortcut: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "widths", tuple(self.widths))

@@ -67,7 +67,7 @@ def model_bytes(network: UNet, spec: ModelSpec) -> bytes:
 
 
 def load_model(modality: str, model: str | Path | None = None) -> Model:
-    """Load a bundled model by name, the default (None) or a file, once for as long as the file is unchanged."""
+    """Load a bundled model by name, the default (None) or a file, once while the file is unchanged."""
     path = model_path(modality, model)
     loaded = _read(path.resolve(), path.stat().st_mtime_ns)
     if loaded.spec.modality != modality:

@@ -14,6 +14,7 @@ _CONVOLUTION = {2: nn.Conv2d, 3: nn.Conv3d}
 _TRANSPOSED = {2: nn.ConvTranspose2d, 3: nn.ConvTranspose3d}
 _NORM = {2: nn.BatchNorm2d, 3: nn.BatchNorm3d}
 _POOL = {2: functional.max_pool2d, 3: functional.max_pool3d}
+_SHORTCUT_GAIN = 8  # Its few weights have far to go, and learn at the same rate as the rest.
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
@@ -98,6 +99,11 @@ class UNet(nn.Module):
             }
         )
         self.head = _TRANSPOSED[dimensions](widths[0], architecture.out_channels, fold, fold)
+        nn.init.constant_(self.head.get_parameter("bias"), -4.0)  # Arteries are rare.
+        self.shortcut = None
+        if architecture.shortcut:
+            self.shortcut = nn.Parameter(torch.zeros(architecture.in_channels * architecture.out_channels))
+            self.head.weight.data[...] = self.head.weight.data[(..., *[slice(1)] * dimensions)].clone()
 
     def forward(self, images: Tensor) -> Tensor:
         pool = _POOL[self.architecture.dimensions]
@@ -106,7 +112,12 @@ class UNet(nn.Module):
             levels.append([block(pool(levels[-1][0], 2) if levels else channels_last(images))])
         for level, column in self._nodes:
             levels[level].append(self.decoder[f"{level}_{column}"](levels[level + 1][-1], levels[level]))
-        return self.head(levels[0][-1])
+        logits = self.head(levels[0][-1])
+        if self.shortcut is None:
+            return logits
+        inputs, outputs = (batch.movedim(1, -1).flatten(0, -2) for batch in (images.to(logits.dtype), logits))
+        weights = _SHORTCUT_GAIN * self.shortcut.view(inputs.shape[1], -1).to(logits.dtype)
+        return outputs.addmm(inputs, weights).view(logits.movedim(1, -1).shape).movedim(-1, 1)
 
     def lay_out_channels_last(self) -> "UNet":
         """Store the weights in the layout of `channels_last`."""
@@ -129,7 +140,7 @@ class UNet(nn.Module):
                 mine.zero_()[:, :shared] = source[:, :shared]
 
     def fuse_norms(self) -> None:
-        """Fold each batch normalisation into its convolution. The network can then only be run, not trained."""
+        """Fold each batch normalisation into its convolution. The network can then no longer learn."""
         self.eval()
         for layer in list(self.modules()):
             if isinstance(layer, nn.Sequential) and isinstance(layer[1], (nn.BatchNorm2d, nn.BatchNorm3d)):

@@ -25,7 +25,7 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Nesterov momentum with each update orthogonalised, and scaled so that it takes Adam's learning rates."""
+    """Nesterov momentum with each update orthogonalised, and scaled to take Adam's learning rates."""
 
     def __init__(self, kernels: Iterable[Tensor], *, lr: float, weight_decay: float) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})

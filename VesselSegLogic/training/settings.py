@@ -1,17 +1,19 @@
 """What a user chooses about a training run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import InputError
+from ..networks.architecture import Architecture
 
 OPTIMIZERS = ("muon", "adam")
 SCHEDULES = ("decay", "constant", "plateau")
 LOSSES = ("dice", "l2")
+HELD_OUT_SHARE = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
-    """The recipe of a training run. None takes the modality's own value.
+    """The recipe of a training run. None takes the value of the model that it starts from, or the modality's.
 
     Attributes:
         network: ``unet``, ``attention`` or ``nested``.
@@ -30,7 +32,7 @@ class TrainingSettings:
         seed: Fixes the first weights, the split and the batches.
     """
 
-    network: str = "unet"
+    network: str | None = None
     widths: tuple[int, ...] | None = None
     fold: int | None = None
     dimensions: int | None = None
@@ -57,3 +59,43 @@ class TrainingSettings:
             raise InputError(f"simulated_share is {self.simulated_share}. Give a share from 0 to 1.")
         if self.seed < 0:
             raise InputError(f"seed is {self.seed}. Give zero or more.")
+
+    def continuing(self, parent: Architecture) -> "TrainingSettings":
+        """These settings with the sizes of the network that the run starts from."""
+        sizes = {name: getattr(parent, name) for name in ("widths", "fold", "dimensions")}
+        if any(getattr(self, name) not in (None, size) for name, size in sizes.items()):
+            raise InputError(
+                "The model to start from has other widths, fold or dimensions. Leave those options and "
+                "--preset out, or train from scratch."
+            )
+        return replace(self, network=self.network or parent.kind, **sizes)
+
+
+_PAPER_WIDTHS = (64, 128, 256, 512, 1024)
+PRESETS = {
+    "paper-cta": TrainingSettings(
+        widths=_PAPER_WIDTHS,
+        fold=1,
+        dimensions=2,
+        optimizer="adam",
+        learning_rate=0.01,
+        schedule="constant",
+        loss="l2",
+        steps=100 * 128,
+        epoch_steps=128,
+        batch_size=4,
+        simulated_share=0,
+    ),
+    "paper-flow": TrainingSettings(
+        widths=_PAPER_WIDTHS,
+        fold=1,
+        optimizer="adam",
+        learning_rate=0.001,
+        schedule="plateau",
+        steps=1000 * 16,
+        epoch_steps=16,
+        batch_size=8,
+        simulated_share=0,
+    ),
+}
+"""The papers' recipes. An epoch is the size of their training sets: 2052 slices and 130 scans."""

@@ -1,7 +1,7 @@
 """What the training loop needs from a modality."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -23,13 +23,15 @@ class TrainingData(Generic[Scan]):
 
     Attributes:
         anatomy: A folder of real scans that the simulator draws into, or None for procedural anatomy.
-        cases: Scans with their named regions, on the scan's grid.
+        cases: Scans with their named regions, on the scan's grid. They are gone through once.
         held_out: Cases of other patients, for validation.
+        description: What the model file says of the data. A checkpoint resumes only on the same.
     """
 
     anatomy: Path | None = None
-    cases: Sequence[tuple[Scan, Segmentation]] = ()
-    held_out: Sequence[tuple[Scan, Segmentation]] = ()
+    cases: Iterable[tuple[Scan, Segmentation]] = ()
+    held_out: Iterable[tuple[Scan, Segmentation]] = ()
+    description: Mapping[str, object] = field(default_factory=dict)
 
 
 class Task(Protocol):
@@ -51,11 +53,11 @@ class Task(Protocol):
 
 def chosen_architecture(default: Architecture, settings: TrainingSettings) -> Architecture:
     """A modality's own architecture with the user's choices laid over it."""
-    return Architecture(
-        kind=settings.network,
+    return replace(
+        default,
+        kind=settings.network or default.kind,
         dimensions=settings.dimensions or default.dimensions,
-        in_channels=default.in_channels,
-        out_channels=default.out_channels,
         widths=settings.widths or default.widths,
         fold=settings.fold or default.fold,
+        shortcut=default.shortcut and settings.fold != 1,
     )

@@ -1,0 +1,41 @@
+"""``vesselseg cta``."""
+
+import argparse
+from pathlib import Path
+
+from .options import Commands, add_model, add_output_folder, add_series, print_findings, progress_bar
+from .points import add_points
+
+
+def add_commands(commands: Commands) -> None:
+    """Add the subcommand."""
+    parser = commands.add_parser(
+        "cta", help="find and name the arteries in a CT angiogram, and remove the bone"
+    )
+    parser.add_argument("scan", type=Path, help="a file, or a folder of DICOM files")
+    add_output_folder(parser)
+    add_series(parser)
+    add_points(parser, "--seed", "a point in a missed artery, as --seed=R,A,S in mm; repeatable")
+    add_points(parser, "--exclude", "a point that growth from the seeds must not reach; repeatable")
+    parser.add_argument("--keep-plaque", action="store_true", help="leave calcified plaque in the angiogram")
+    add_model(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from ..jobs.cta import run_cta
+
+    with progress_bar() as progress:
+        result = run_cta(
+            arguments.scan,
+            arguments.output,
+            series=arguments.series,
+            seeds=arguments.seed,
+            exclusions=arguments.exclude,
+            keep_plaque=arguments.keep_plaque,
+            model=arguments.model,
+            device=arguments.device,
+            progress=progress,
+        )
+    print_findings(result.arteries.findings)
+    print(f"Found {', '.join(result.arteries.names.values())}. See {arguments.output / 'report.html'}")

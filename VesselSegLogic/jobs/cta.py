@@ -1,0 +1,99 @@
+"""The CTA job: named arteries and the angiogram without bone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from ..io.ct import read_ct
+from ..io.output import staged_output, write_result
+from ..io.segmentation import write_segmentation
+from ..io.volume import write_volume
+from ..progress import Progress, no_progress, progress_within
+from ..report.cta import write_cta_report
+from ..segmentation import Segmentation
+from ..volume import Point, Volume
+
+
+@dataclass(frozen=True)
+class CtaResult:
+    """What the CTA job makes of a scan.
+
+    Attributes:
+        arteries: The named arteries, with the quality findings.
+        angiogram: The scan without bone.
+        model: The network's ``name`` and ``sha256``.
+    """
+
+    arteries: Segmentation
+    angiogram: Volume
+    model: dict[str, str]
+
+
+def analyse_cta(
+    volume: Volume,
+    *,
+    seeds: Sequence[Point] = (),
+    exclusions: Sequence[Point] = (),
+    keep_plaque: bool = False,
+    model: str | Path | None = None,
+    device: str = "auto",
+    progress: Progress = no_progress,
+) -> CtaResult:
+    """Run the job on a scan in memory, with the options of `cta.segment.separate`."""
+    from ..cta.bone import remove_bone
+    from ..cta.segment import separate
+
+    found = separate(
+        volume,
+        seeds=seeds,
+        exclusions=exclusions,
+        keep_plaque=keep_plaque,
+        model=model,
+        device=device,
+        progress=progress,
+    )
+    identity = {"name": found.model.name, "sha256": found.model.sha256}
+    return CtaResult(found.arteries, remove_bone(volume, found.bone), identity)
+
+
+def run_cta(
+    scan: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    series: str | None = None,
+    seeds: Sequence[Point] = (),
+    exclusions: Sequence[Point] = (),
+    keep_plaque: bool = False,
+    model: str | Path | None = None,
+    device: str = "auto",
+    progress: Progress = no_progress,
+) -> CtaResult:
+    """Run the job on a file or a DICOM folder, and write its files to the folder `output`."""
+    with staged_output(output, inputs=[scan]) as stage:
+        progress(0, "Reading the scan")
+        result = analyse_cta(
+            read_ct(scan, series=series),
+            seeds=seeds,
+            exclusions=exclusions,
+            keep_plaque=keep_plaque,
+            model=model,
+            device=device,
+            progress=progress_within(progress, 0.1, 0.85),
+        )
+        progress(0.85, "Writing the results")
+        settings = {"seeds": seeds, "exclusions": exclusions, "keep_plaque": keep_plaque, "device": device}
+        write_cta(stage, result, settings)
+    return result
+
+
+def write_cta(folder: Path, result: CtaResult, settings: Mapping[str, object]) -> None:
+    """Write the files of one result into a staging folder."""
+    folder.mkdir(exist_ok=True)
+    arteries, model = result.arteries, result.model
+    write_segmentation(arteries, folder / "arteries.seg.nrrd")
+    write_volume(result.angiogram, folder / "angiogram.nrrd")
+    write_cta_report(
+        folder, result.angiogram, arteries, findings=arteries.findings, model=model, settings=settings
+    )
+    write_result(folder, "cta", settings=settings, findings=arteries.findings, model=model)

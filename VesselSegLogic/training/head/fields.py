@@ -1,0 +1,49 @@
+"""Blurs and random fields."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def blur(image: Tensor, sigma_zyx: tuple[float, float, float]) -> Tensor:
+    """A Gaussian blur, with each standard deviation in voxels."""
+    for axis, sigma in enumerate(sigma_zyx):
+        if sigma < 0.25:
+            continue
+        reach, size = math.ceil(2 * sigma), image.shape[axis]
+        weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+        padded = image.index_select(
+            axis, torch.arange(-reach, size + reach, device=image.device).clamp(0, size - 1)
+        )
+        image = torch.zeros_like(image)
+        for start, weight in enumerate(weights / weights.sum()):
+            image.add_(padded.narrow(axis, start, size), alpha=weight)
+    return image
+
+
+def white_noise(rng: np.random.Generator, shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """Independent standard normal values."""
+    generator = torch.Generator(device).manual_seed(int(rng.integers(2**62)))
+    return torch.randn(shape, generator=generator, device=device)
+
+
+def smooth_noise(rng: np.random.Generator, like: Tensor, scale_mm: float) -> Tensor:
+    """A random field of about unit spread that varies over `scale_mm`."""
+    coarse = white_noise(rng, tuple(int(side / scale_mm) + 2 for side in like.shape), like.device)
+    return (
+        1.8
+        * functional.interpolate(coarse[None, None], like.shape, mode="trilinear", align_corners=True)[0, 0]
+    )
+
+
+def ramp(values: Tensor, low: float, high: float) -> Tensor:
+    """0 up to `low`, rising in a straight line to 1 at `high`."""
+    return (values - low).div_(high - low).clamp_(0, 1)
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    """A random number whose logarithm is uniform."""
+    return math.exp(rng.uniform(math.log(low), math.log(high)))

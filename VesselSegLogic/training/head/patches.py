@@ -1,0 +1,115 @@
+"""Training patches, cut from simulated patients and from labelled scans."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...arteries import UNNAMED
+from ...cta.network_input import SOFT_TISSUE_HU, SPACING_MM, to_network_grid
+from ...segmentation import Segmentation, artery_labels
+from ...volume import Volume
+from .fields import blur, log_uniform, ramp
+from .scanner import Protocol, bone_share, random_protocol, scan
+from .scene import UNKNOWN, Scene
+from .variants import small_field, with_bony_cells
+from .view import view
+
+_NO_CONTRAST_CHANCE = 0.05
+_BONY_CELLS_CHANCE = 0.3
+_CROPPED_CHANCE = 0.35
+_CROPPED_UP_TO_MM = 48
+
+
+@dataclass(frozen=True)
+class Patch:
+    """An image with its truth.
+
+    Attributes:
+        hu: The image.
+        targets: Stacked: the share of artery, the share of bone, and the artery's label. -1 is unknown.
+    """
+
+    hu: Tensor
+    targets: Tensor
+
+
+@dataclass(frozen=True)
+class Source:
+    """A scene to cut patches from. If `scanned`, its plain image is a real CTA, with its bone unlabelled."""
+
+    scene: Scene
+    scanned: bool = False
+
+    @cached_property
+    def _sites(self) -> list[tuple[np.ndarray, float]]:
+        """Places worth looking at, with their weights: above all named arteries, and their look-alikes."""
+        scene = self.scene
+        plain, artery, late, labels = (
+            image[::2, ::2, ::2] for image in (scene.plain, scene.artery, scene.late, scene.labels)
+        )
+        named = (labels > 0) & (labels < UNNAMED.label)
+        beside_bone = blur((plain > 400).float(), (0.5, 0.5, 0.5)) > 0.05
+        kinds = (
+            (named, 0.3),
+            (named & beside_bone, 0.2),
+            (artery > 0.5, 0.2),
+            (late > 0.6, 0.08),
+            (plain > 200, 0.14),
+            (plain > -300, 0.08),
+        )
+        return [(mask.nonzero().cpu().numpy()[:, ::-1] * 2.0, weight) for mask, weight in kinds if mask.any()]
+
+    def _centre(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        weights = np.array([weight for _, weight in self._sites])
+        points = self._sites[rng.choice(len(weights), p=weights / weights.sum())][0]
+        size, whole = np.array(shape[::-1]), np.array(self.scene.plain.shape[::-1])
+        margin = np.minimum(0.4 * size, whole / 2)
+        return np.clip(rng.choice(points) + rng.uniform(-0.3, 0.3, 3) * size, margin, whole - margin)
+
+    def patch(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Patch:
+        """A random view, scanned with a random protocol."""
+        seen, within = view(
+            rng, self.scene, self._centre(rng, shape), shape, strength=0.5 if self.scanned else 1
+        )
+        if self.scanned:
+            protocol = Protocol(
+                enhancement_hu=0,
+                bone_gain=log_uniform(rng, 0.8, 1.25),
+                blur_mm=0,
+                noise_hu=rng.uniform(0, 12),
+            )
+        else:
+            protocol = random_protocol(rng)
+            if rng.random() < _BONY_CELLS_CHANCE:
+                seen = with_bony_cells(rng, seen)
+            if rng.random() < _NO_CONTRAST_CHANCE:
+                seen = replace(seen, artery=torch.zeros_like(seen.artery), late=seen.late.clamp(max=0))
+        if max(shape) <= _CROPPED_UP_TO_MM and rng.random() < _CROPPED_CHANCE:
+            within &= small_field(rng, within)
+        hu = torch.where(within, scan(rng, seen, protocol), SOFT_TISSUE_HU)
+        artery = torch.where(seen.labels == UNKNOWN, -1, ramp(seen.artery, 0.2, 0.8))
+        bone = torch.full_like(hu, -1) if self.scanned else bone_share(seen).masked_fill_(artery < 0, -1)
+        labels = torch.where(artery > 0.3, seen.labels.float(), 0)
+        return Patch(hu, torch.stack([artery, bone, labels]) * within)
+
+
+def labelled_source(volume: Volume, regions: Segmentation, device: torch.device) -> Source:
+    """A user's scan, in which every region is artery. Without named arteries it teaches no names."""
+    labels = artery_labels(regions)
+
+    def gridded(array: np.ndarray, fill: float) -> Tensor:
+        return torch.from_numpy(to_network_grid(volume.with_array(array), SPACING_MM, fill=fill).array).to(
+            device
+        )
+
+    artery = gridded(labels > 0, 0)
+    names = torch.zeros_like(artery, dtype=torch.uint8)
+    present = np.unique(labels[labels > 0])
+    if (present != UNNAMED.label).any():
+        for label in present:
+            names[gridded(labels == label, 0) > artery / 2] = int(label)
+    hu = gridded(volume.array, SOFT_TISSUE_HU).clamp_(min=-1024)
+    return Source(Scene(hu, artery, torch.zeros_like(artery), names), scanned=True)

@@ -1,0 +1,40 @@
+"""Ways in which other skulls and other scans differ from the training head."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .fields import blur, log_uniform, ramp, smooth_noise
+from .scene import Scene
+
+_FILLINGS_HU = (-1000.0, -1000.0, -60.0, 45.0, 200.0)
+_SMALLEST_FIELD_MM = 18
+
+
+def _near(mask: Tensor, block_mm: int) -> Tensor:
+    """1 in the blocks that hold any of the mask, fading over a block."""
+    blocks = functional.max_pool3d(mask[None, None, ::2, ::2, ::2].float(), block_mm // 2, ceil_mode=True)
+    return functional.interpolate(blocks, mask.shape, mode="trilinear")[0, 0]
+
+
+def with_bony_cells(rng: np.random.Generator, scene: Scene) -> Scene:
+    """Add thin-walled cells of air, fat or marrow to the bone, as sinuses and clinoids vary in everyone."""
+    field = smooth_noise(rng, scene.plain, rng.uniform(7, 14)) + 3 * _near(scene.plain > 300, 8)
+    vessels = blur(scene.artery.maximum(ramp(scene.late, 0.4, 0.7)), (0.7, 0.7, 0.7))
+    cell = blur((field > rng.uniform(3, 3.8)).float() * (vessels < 0.05), (0.6, 0.6, 0.6))
+    wall = (4 * cell * (1 - cell)) ** 2 * (1 - scene.artery)
+    plain = scene.plain.lerp(cell.new_tensor(rng.choice(_FILLINGS_HU)), ramp(cell, 0.5, 0.95))
+    plain = plain.lerp(plain.clamp(min=log_uniform(rng, 220, 900)), wall)
+    return replace(scene, plain=plain, late=scene.late * (1 - cell))
+
+
+def small_field(rng: np.random.Generator, like: Tensor) -> Tensor:
+    """The mask of a field of view that is cropped to a few centimetres."""
+    field = torch.zeros_like(like, dtype=torch.bool)
+    sides = [int(rng.integers(min(_SMALLEST_FIELD_MM, side), side + 1)) for side in like.shape]
+    starts = [int(rng.integers(whole - side + 1)) for whole, side in zip(like.shape, sides, strict=True)]
+    field[tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))] = True
+    return field
