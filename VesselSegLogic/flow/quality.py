@@ -13,10 +13,11 @@ from .totals import NECK_ARTERIES, VERTEBRALS
 MIN_ACQUIRED_PIXELS = 16  # Fewer put the partial-volume error above 10%.
 MAX_OFFSET_SHARE = 0.1  # of the mean velocity
 MIN_LARGE_OFFSET = 0.01  # in VENC
-MAX_JUMP_SHARE = 0.03  # of the pairs of neighbours in the lumen, in the worst frame
-MIN_JUMP = 1.25  # in VENC
-MAX_LEAP_SHARE = 0.3  # of the pixels, from one frame to the next
-MIN_LEAP = 0.8  # in VENC
+TEAR = 1.25  # a step, in VENC, that flow does not make
+NEAR_VENC = 0.8  # a step that could as well be a wrap
+MAX_TORN_SHARE = 0.03
+MAX_STEEP_SHARE = 0.12  # of the steps between pixels
+MAX_SUDDEN_SHARE = 0.3  # of the steps between frames
 MIN_STEAL_SHARE = 0.1  # of the forward flow
 
 
@@ -46,15 +47,24 @@ def _aliasing_remains(lumen: Lumen, scan: PhaseContrast) -> str | None:
     velocity, inside = lumen.velocity_cm_s / scan.venc_cm_s, lumen.inside
     down = np.diff(velocity, axis=1)[:, inside[1:] & inside[:-1]]
     across = np.diff(velocity, axis=2)[:, inside[:, 1:] & inside[:, :-1]]
-    jumps = np.abs(np.hstack([down, across])) > MIN_JUMP
-    leaps = np.abs(velocity - np.roll(velocity, 1, axis=0))[:, inside] > MIN_LEAP
-    is_torn = jumps.sum(axis=1).max() > MAX_JUMP_SHARE * jumps.shape[1]
-    if not is_torn and not (lumen.aliased.any() and leaps.mean(axis=1).max() > MAX_LEAP_SHARE):
+    in_space = np.hstack([down, across])
+    in_time = (velocity - np.roll(velocity, 1, axis=0))[:, inside]
+    is_torn = _worst_share(in_space, TEAR) > MAX_TORN_SHARE
+    is_ambiguous = (
+        _worst_share(in_space, NEAR_VENC) > MAX_STEEP_SHARE
+        or _worst_share(in_time, NEAR_VENC) > MAX_SUDDEN_SHARE
+    )
+    if not is_torn and not (lumen.aliased.any() and is_ambiguous):
         return None
     return (
         "The velocity jumps between pixels or frames, so aliasing may remain and the flow may be wrong. "
         "Keep the region to the lumen, or repeat the scan with a higher VENC."
     )
+
+
+def _worst_share(steps: np.ndarray, limit: float) -> float:
+    """The share of the steps, ``[frame, pair]``, that exceed a limit, in the frame where most do."""
+    return (np.abs(steps) > limit).sum(axis=1).max() / max(steps.shape[1], 1)
 
 
 def _few_pixels(vessel: VesselFlow, scan: PhaseContrast) -> str | None:

@@ -7,13 +7,14 @@ from scipy import ndimage
 
 from ..findings import Finding
 from ..phase_contrast import PhaseContrast
-from .signal import roughness, wrapped
+from .signal import rms_speed, roughness
+from .unwrap import unwrap
 
 MAX_ROUGHNESS = 0.25  # in VENC, like the next one
 MIN_SPEED = 0.05
 MIN_SPEED_TO_NOISE = 3.0
 MAX_MIRRORED_STEP = 0.35  # of the plain step, both squared
-MIN_ABRUPTNESS = 4.0  # times the steps before and after, squared; flow that truly turns does so gradually
+MIN_ABRUPTNESS = 5.0  # times the steps before and after, squared; flow that truly turns does so gradually
 MIN_OPPOSED_SHARE = 0.05
 
 
@@ -22,7 +23,10 @@ def with_one_sign(scan: PhaseContrast) -> tuple[PhaseContrast, tuple[Finding, ..
 
     One vessel may reverse abruptly, but arteries and veins never swap directions together.
     """
-    phase = _moving_phase(scan)
+    moving = _moving(scan)
+    phase = scan.velocity_cm_s[:, moving] / scan.venc_cm_s
+    if _flips_after(phase).any():  # A wrap in systole looks like one, too.
+        phase = unwrap(scan, over_time=False)[:, moving] / scan.venc_cm_s
     flips = _flips_after(phase)
     if not flips.any():
         return scan, ()
@@ -44,20 +48,17 @@ def with_one_sign(scan: PhaseContrast) -> tuple[PhaseContrast, tuple[Finding, ..
     return scan, (Finding("sign_reversed_in_frames", message),)
 
 
-def _moving_phase(scan: PhaseContrast) -> np.ndarray:
-    """``[frame, pixel]``, in VENC, for the pixels that move clearly and are not noise."""
+def _moving(scan: PhaseContrast) -> np.ndarray:
+    """The pixels that move clearly and are not noise."""
     rough = ndimage.uniform_filter(roughness(scan), 3)
-    smooth = rough < MAX_ROUGHNESS
-    phase = scan.velocity_cm_s[:, smooth] / np.float32(scan.venc_cm_s)
-    speed = np.sqrt(np.mean(phase**2, axis=0))
-    return phase[:, speed > np.maximum(MIN_SPEED_TO_NOISE * rough[smooth], MIN_SPEED)]
+    return (rough < MAX_ROUGHNESS) & (rms_speed(scan) > np.maximum(MIN_SPEED_TO_NOISE * rough, MIN_SPEED))
 
 
 def _flips_after(phase: np.ndarray) -> np.ndarray:
     """For each frame, whether the next one, round the beat, is its mirror image."""
     following = np.roll(phase, -1, axis=0)
-    plain = (wrapped(following - phase) ** 2).sum(axis=1)
-    mirrored = (wrapped(following + phase) ** 2).sum(axis=1)
+    plain = ((following - phase) ** 2).sum(axis=1)
+    mirrored = ((following + phase) ** 2).sum(axis=1)
     least = np.minimum(plain, mirrored)
     around = (np.roll(least, 1) + np.roll(least, -1)) / 2
     return (mirrored < MAX_MIRRORED_STEP * plain) & (plain > MIN_ABRUPTNESS * around) & (len(phase) > 2)

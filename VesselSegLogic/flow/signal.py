@@ -12,7 +12,7 @@ AIR_WIDTH_MM = 12.0  # wider than an artery, whose aliased lumen can be as rough
 AIR_SHARE = 0.8
 
 
-def wrapped(phase: np.ndarray) -> np.ndarray:
+def _wrapped(phase: np.ndarray) -> np.ndarray:
     """Values in units of VENC, brought into -1 to 1."""
     return phase - 2 * np.rint(phase / 2)
 
@@ -26,9 +26,15 @@ def window_px(scan: PhaseContrast, width_mm: float) -> tuple[int, int]:
 def roughness(scan: PhaseContrast) -> np.ndarray:
     """Each pixel's mean step to its four neighbours, in VENC, with wraps taken out. Indexed ``[j, i]``."""
     phase = scan.velocity_cm_s[:: -(-scan.frame_count // SAMPLED_FRAMES)] / np.float32(scan.venc_cm_s)
-    down = np.pad(np.abs(wrapped(np.diff(phase, axis=1))).mean(axis=0), ((1, 1), (0, 0)), mode="edge")
-    across = np.pad(np.abs(wrapped(np.diff(phase, axis=2))).mean(axis=0), ((0, 0), (1, 1)), mode="edge")
+    down = np.pad(np.abs(_wrapped(np.diff(phase, axis=1))).mean(axis=0), ((1, 1), (0, 0)), mode="edge")
+    across = np.pad(np.abs(_wrapped(np.diff(phase, axis=2))).mean(axis=0), ((0, 0), (1, 1)), mode="edge")
     return (down[:-1] + down[1:] + across[:, :-1] + across[:, 1:]) / 4
+
+
+def rms_speed(scan: PhaseContrast) -> np.ndarray:
+    """Each pixel's root mean square over the frames, in VENC. Indexed ``[j, i]``."""
+    squares = np.einsum("tji,tji->ji", scan.velocity_cm_s, scan.velocity_cm_s)
+    return np.sqrt(squares / scan.frame_count) / scan.venc_cm_s
 
 
 def air_mask(scan: PhaseContrast) -> np.ndarray:

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ..phase_contrast import PhaseContrast
 from .graph_cut import Links, smoothest
-from .signal import air_mask, roughness
+from .signal import air_mask, rms_speed, roughness
 
 MOVING_RMS = 0.15  # in VENC
 MIN_FRAMES_TO_TELL_NOISE = 10
@@ -17,11 +17,12 @@ MAX_TIME_WEIGHT = 8.0
 MAX_HOLE_PX = 400
 
 
-def unwrap(scan: PhaseContrast) -> np.ndarray:
+def unwrap(scan: PhaseContrast, *, over_time: bool = True) -> np.ndarray:
     """The velocity in cm/s, ``[frame, j, i]``, with multiples of 2 x VENC added where it has wrapped.
 
     Each patch of moving pixels takes the values that join most smoothly to the still tissue around it and to
-    the neighbouring frames. No regions are needed, and a lumen may be aliased up to its rim.
+    the neighbouring frames, unless `over_time` is off. No regions are needed, and a lumen may be aliased up
+    to its rim.
     """
     phase = scan.velocity_cm_s / np.float32(scan.venc_cm_s)
     tissue = ~air_mask(scan)
@@ -31,14 +32,15 @@ def unwrap(scan: PhaseContrast) -> np.ndarray:
         used = ndimage.binary_dilation(free) & tissue
         values = phase[:, used].ravel()
         is_free = np.tile(free[used], scan.frame_count)
-        turns = np.rint((smoothest(values, is_free, _links(used, scan.frame_count)) - values) / 2)
+        links = _links(used, scan.frame_count, over_time)
+        turns = np.rint((smoothest(values, is_free, links) - values) / 2)
         velocity[:, used] += 2 * scan.venc_cm_s * turns.reshape(scan.frame_count, -1)
     return velocity
 
 
 def _moving(scan: PhaseContrast, phase: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     """The pixels that may hold flow, with a margin."""
-    rms = np.sqrt(np.einsum("tji,tji->ji", phase, phase) / len(phase))
+    rms = rms_speed(scan)
     fast = tissue & (rms > MOVING_RMS)
     if len(phase) >= MIN_FRAMES_TO_TELL_NOISE:
         # Dark tissue looks fast too, and would take most of the time; but it is neither steady nor smooth.
@@ -73,7 +75,7 @@ def _patches_with_jumps(phase: np.ndarray, moving: np.ndarray, tissue: np.ndarra
     return np.isin(patches, patches[j[jumps], i[jumps]])
 
 
-def _links(used: np.ndarray, frames: int) -> Links:
+def _links(used: np.ndarray, frames: int, over_time: bool) -> Links:
     """Link each used pixel to its neighbours in the frame and to itself in the next frame."""
     count = int(used.sum())
     number = np.full(used.shape, -1)
@@ -83,7 +85,7 @@ def _links(used: np.ndarray, frames: int) -> Links:
     for first, second in ((number[:-1], number[1:]), (number[:, :-1], number[:, 1:])):
         both = (first >= 0) & (second >= 0)
         pairs.append((index[:, first[both]], index[:, second[both]], 1.0))
-    if frames > 1:
+    if over_time and frames > 1:
         weight = min((frames / FRAMES_OF_EQUAL_WEIGHT) ** 2, MAX_TIME_WEIGHT)
         pairs.append((index, np.roll(index, 1, axis=0), weight))
     firsts = np.concatenate([pair[0].ravel() for pair in pairs])

@@ -13,6 +13,7 @@ from .images import Details, Kind, heartbeat_ms
 from .scale import chosen_venc
 
 MIN_FRAME_SHARE = 1 / 3
+MAX_INTERPOLATION = 40  # stored pixels for each acquired one
 
 
 def assemble(
@@ -83,12 +84,13 @@ def _with_details(scan: PhaseContrast, triggers_ms: list[float | None], details:
             "Frames of the heartbeat seem to be missing, so this may not be its mean flow. Give them all."
         )
         findings += (Finding("beat_incomplete", message),)
-    field_mm2 = scan.velocity_cm_s[0].size * scan.pixel_area_mm2
+    interpolation = scan.velocity_cm_s[0].size / (details.acquired_pixels or np.inf)
+    is_believable = 0 < interpolation <= MAX_INTERPOLATION
     return replace(
         scan,
         rr_interval_ms=rr_interval_ms,
         frame_times_ms=times if is_timed else None,
-        acquired_pixel_area_mm2=field_mm2 / details.acquired_pixels if details.acquired_pixels else None,
+        acquired_pixel_area_mm2=interpolation * scan.pixel_area_mm2 if is_believable else None,
         origin=details.origin,
         findings=findings,
     )

@@ -14,9 +14,10 @@ def has_both_signs(values: np.ndarray) -> bool:
 
 
 def is_mixed(frames: np.ndarray) -> bool:
-    """Whether half of the frames are phase and the other half are magnitudes, as in a GE series."""
+    """Whether the frames are phase and one or two sets of magnitudes, as in a whole GE or Philips series."""
     magnitudes = [frame for frame in frames if frame.min() >= 0 and np.count_nonzero(frame) > frame.size / 4]
-    return len(frames) == 2 * len(magnitudes) == 2 * sum(map(has_both_signs, frames))
+    phases = sum(map(has_both_signs, frames))
+    return len(frames) - phases == len(magnitudes) and len(magnitudes) in (phases, 2 * phases)
 
 
 def grain(magnitude: np.ndarray, phase: np.ndarray) -> float:

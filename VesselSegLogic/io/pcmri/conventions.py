@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,7 +53,7 @@ def philips_encoding(velocities: Collection[float], ijk_to_ras: np.ndarray) -> E
     vencs = np.abs(np.array(list(velocities), float))
     if vencs.shape != (3,) or not vencs.any() or not np.isfinite(vencs).all():
         return None
-    in_plane = np.count_nonzero(vencs) > 1 or is_in_plane(vencs, ijk_to_ras)
+    in_plane = bool(np.count_nonzero(vencs) > 1) or is_in_plane(vencs, ijk_to_ras)
     return Encoding(float(vencs.max()), "Philips header", is_in_plane=in_plane)
 
 
@@ -73,11 +74,6 @@ def joined(stated: Encoding | None, scale: Encoding) -> Encoding:
     """The VENC and direction that a header states, with the scale that its rescaling shows."""
     stated = stated or Encoding()
     venc = stated if stated.venc_cm_s else scale
-    return Encoding(
-        venc.venc_cm_s,
-        venc.venc_source,
-        scale.cm_s_per_unit,
-        scale.half_range,
-        scale.is_weighted,
-        stated.is_in_plane,
+    return replace(
+        scale, venc_cm_s=venc.venc_cm_s, venc_source=venc.venc_source, is_in_plane=stated.is_in_plane
     )

@@ -1,7 +1,8 @@
 """The images of DICOM series, classic or enhanced."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydicom.valuerep import DA, TM
 
+from ...errors import InputError
 from ...phase_contrast import UNDATED, ScanOrigin
 from ..dicom.frames import Frame, frames_of
 from ..dicom.pixels import read_pixels
@@ -22,15 +24,34 @@ PHILIPS_FRAME_COUNT = 0x20011017
 DATE_LENGTH = len("YYYYMMDD")
 
 
-def dicom_images(paths: Iterable[Path]) -> Iterator[SliceImage]:
+def dicom_images(paths: Iterable[Path]) -> list[SliceImage]:
     """The MR images among the files that may be phase or anatomy. No pixels are read yet."""
-    for found in find_series(paths):
-        if found.text("Modality") in ("MR", ""):
-            series = _series(found)
-            for file in sorted(
-                found.files, key=lambda file: as_number(file.header.get("InstanceNumber")) or 0
-            ):
-                yield from _images_in(file, series)
+    with _parsing(Path("One of the files")):
+        all_series = find_series(paths)
+    images: list[SliceImage] = []
+    for found in all_series:
+        with _parsing(found.files[0].path):
+            is_mr, series = found.text("Modality") in ("MR", ""), _series(found)
+        for file in sorted(found.files, key=_instance_number) if is_mr else ():
+            with _parsing(file.path):
+                images += _images_in(file, series)
+    return images
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    """pydicom parses an attribute only when it is first used, so that is when a damaged one shows."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # pydicom has no one type for a malformed file.
+        raise damaged(path, "DICOM") from error
+
+
+def _instance_number(file: DicomFile) -> float:
+    return as_number(file.header.get("InstanceNumber")) or 0
 
 
 def _series(found: DicomSeries) -> Series:
@@ -55,14 +76,15 @@ def _images_in(file: DicomFile, series: Series) -> Iterator[SliceImage]:
             trigger_ms=as_number(frame.get("NominalCardiacTriggerDelayTime", frame.get("TriggerTime"))),
             encoding=encoding_of(frame) if kind in (Kind.PHASE, Kind.UNKNOWN) else Encoding(),
             load=partial(_values, frame, pixels),
-            details=partial(_details, frame),
+            details=partial(_parsing(file.path)(_details), frame),
         )
 
 
 def _values(frame: Frame, pixels: Callable[[], np.ndarray]) -> np.ndarray:
     if frame.index >= len(pixels()):
         raise damaged(frame.file.path, "DICOM")
-    slope, intercept, _ = rescaling_of(frame)
+    with _parsing(frame.file.path):
+        slope, intercept, _ = rescaling_of(frame)
     return rescaled(pixels()[frame.index], slope, intercept)
 
 

@@ -33,6 +33,7 @@ class Encoding:
         cm_s_per_unit: Set where the values are velocity already.
         half_range: Set where the values are phase: the one that stands for +VENC.
         is_weighted: Whether the values must first be divided by the magnitude.
+        may_be_weighted: Whether the vendor sometimes weights them, and the header does not say.
         is_in_plane: Whether the velocity runs along the slice and not through it.
     """
 
@@ -41,6 +42,7 @@ class Encoding:
     cm_s_per_unit: float | None = None
     half_range: float | None = None
     is_weighted: bool = False
+    may_be_weighted: bool = False
     is_in_plane: bool = False
 
 

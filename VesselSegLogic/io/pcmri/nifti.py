@@ -109,16 +109,14 @@ def _is_from(sidecar: Sidecar, vendor: str) -> bool:
 def _kinds(frames: np.ndarray, path: Path, sidecar: Sidecar) -> list[Kind | None]:
     """Some versions of dcm2niix call every image PHASE, so that word is not believed."""
     types = _image_types(sidecar)
+    if is_mixed(frames):
+        return [Kind.PHASE if has_both_signs(frame) else Kind.MAGNITUDE for frame in frames]
     kind: Kind | None
     if "MAG" in types and _is_from(sidecar, "SIEMENS"):
         kind = None
     elif types & {"M", "MAG", "MSUM"}:
         kind = Kind.MAGNITUDE
-    elif types & PHASE_TYPES:
-        kind = Kind.PHASE
-    elif is_mixed(frames):
-        return [Kind.PHASE if has_both_signs(frame) else Kind.MAGNITUDE for frame in frames]
-    elif has_both_signs(frames) or listed_range(frames, None) or re.search(r"_ph[_.]", path.name):
+    elif (types & PHASE_TYPES and "MAGNITUDE" not in types) or has_both_signs(frames) or listed_range(frames, None) or re.search(r"_ph[_.]", path.name):
         kind = Kind.PHASE
     else:
         kind = Kind.UNKNOWN
@@ -133,8 +131,12 @@ def _encoding(image: Image, sidecar: Sidecar, ijk_to_ras: np.ndarray) -> Encodin
         stated = replace(stated or Encoding(), venc_cm_s=venc_cm_s, venc_source="sidecar")
     if per_unit := CM_S_PER_UNIT.get(str(sidecar.get("Units"))):
         return joined(stated, Encoding(cm_s_per_unit=per_unit))
+    if _is_from(sidecar, "GE"):
+        return joined(stated, Encoding(may_be_weighted=True))
     slope, intercept = (as_number(image.metadata.get(name)) or 0.0 for name in ("scl_slope", "scl_inter"))
-    return joined(stated, _philips_scale(image, sidecar) or rescale_encoding(slope, intercept))
+    is_public = _is_from(sidecar, "PHILIPS") and "PhilipsScaleSlope" not in sidecar
+    own = rescale_encoding(slope, intercept, is_philips=is_public)
+    return joined(stated, _philips_scale(image, sidecar) or own)
 
 
 def _philips_scale(image: Image, sidecar: Sidecar) -> Encoding | None:

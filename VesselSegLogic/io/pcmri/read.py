@@ -57,7 +57,7 @@ def path_list(paths: Paths) -> list[Path]:
 
 
 def _images(paths: list[Path]) -> Iterator[SliceImage]:
-    dicom, headers = [], {}
+    dicom, headers = [], dict[Path, None]()
     for path in {path.resolve(): path for path in files_in(paths)}.values():
         if path.name.startswith("._"):  # macOS leaves these beside every file that it copies to a stick.
             continue

@@ -9,10 +9,10 @@ from ...phase_contrast import MissingVencError, UnknownPhaseRangeError, check_ve
 from .conventions import CM_S_PER_UNIT, SIEMENS_HALF_RANGE
 from .images import Encoding
 
-END_TOLERANCE = 0.02  # of half the range, like the next three
+END_TOLERANCE = 0.02  # of half the range, like the next two
 CENTRE_TOLERANCE = 0.3
 OVERSHOOT = 0.005
-SIEMENS_REACH = 0.8  # beyond milliradians, the next smaller range
+SIEMENS_MIN_LEVELS = 100
 MAX_OUTSIDE_SHARE = 0.01
 _BARE_RANGES = (
     (-SIEMENS_HALF_RANGE, SIEMENS_HALF_RANGE),
@@ -60,8 +60,15 @@ def chosen_scale(
         return _given_scale(values, phase_range)
     if encoding.half_range:
         return Scale(-encoding.half_range, encoding.half_range)
-    if scale := listed_range(values, venc_cm_s):
+    scale = listed_range(values, venc_cm_s)
+    if scale and (scale.is_calibrated or not encoding.may_be_weighted):
         return scale
+    if encoding.may_be_weighted:
+        raise UnknownPhaseRangeError(
+            "This GE phase may be magnitude-weighted, which only the private DICOM attributes can undo. Give "
+            "the DICOM files with them. If you know that it is plain mm/s, give "
+            f"--phase-range {-10 * venc_cm_s:g},{10 * venc_cm_s:g}."
+        )
     raise UnknownPhaseRangeError(
         f"The phase runs from {values.min():g} to {values.max():g}, which is none of the known ranges. "
         "Give the values that stand for -VENC and +VENC (--phase-range LOW,HIGH); "
@@ -74,15 +81,19 @@ def listed_range(values: np.ndarray, venc_cm_s: float | None) -> Scale | None:
     scales = [_velocity_scale(venc_cm_s, unit) for unit in set(CM_S_PER_UNIT.values())] if venc_cm_s else []
     scales += [Scale(*ends) for ends in _BARE_RANGES]
     seen = np.array([values.min(), np.median(values[0]), values.max()], float)
-    fitting = []
     for scale in scales:
         low, centre, high = scale.velocity_cm_s(seen, 1)
-        reach = max(-low, high)
-        is_siemens = scale.low == -SIEMENS_HALF_RANGE and reach > SIEMENS_REACH and low < 0
+        is_siemens = scale.low == -SIEMENS_HALF_RANGE and _has_siemens_steps(values)
         is_filled = min(-low, high) > 1 - END_TOLERANCE
-        if reach <= 1 + OVERSHOOT and abs(centre) < CENTRE_TOLERANCE and (is_filled or is_siemens):
-            fitting.append(scale)
-    return fitting[0] if fitting else None
+        if max(-low, high) <= 1 + OVERSHOOT and abs(centre) < CENTRE_TOLERANCE and (is_filled or is_siemens):
+            return scale
+    return None
+
+
+def _has_siemens_steps(values: np.ndarray) -> bool:
+    """Siemens's slope of 2 leaves only even numbers, which tell its range even where nothing fills it."""
+    levels = np.unique(values[0])
+    return len(levels) >= SIEMENS_MIN_LEVELS and levels[0] < 0 and not (levels % 2).any()
 
 
 def _velocity_scale(venc_cm_s: float, cm_s_per_unit: float) -> Scale:

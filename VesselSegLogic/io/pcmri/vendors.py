@@ -78,8 +78,8 @@ def encoding_of(frame: Frame) -> Encoding:
     scale = rescale_encoding(slope, intercept, unit=unit, is_philips=_is_from(frame, "PHILIPS"))
     if _is_from(frame, "GE"):
         stated = _ge(frame)
-        if scale == Encoding() and stated:
-            scale = stated
+        if scale == Encoding():
+            scale = stated or Encoding(may_be_weighted=True)
     elif _is_from(frame, "PHILIPS"):
         stated = philips_encoding(_floats(frame, PHILIPS_VENC, "<f4"), frame.ijk_to_ras)
     else:
@@ -127,7 +127,7 @@ def _ge(frame: Frame) -> Encoding | None:
         is_in_plane=is_in_plane(np.eye(3)[axis], frame.ijk_to_ras),
     )
     if flags is None:
-        return encoding
+        return replace(encoding, may_be_weighted=True)
     if not flags & GE_WEIGHTED_BIT:
         return replace(encoding, cm_s_per_unit=CM_S_PER_UNIT["mm/s"])
     scale = as_number(_text(frame, GE_VELOCITY_SCALE))

@@ -1,0 +1,154 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.flow_phantom import NECK, VEIN, Tube, flow_phantom
+
+from VesselSegLogic import measure_flow
+from VesselSegLogic.flow.correct import corrected
+from VesselSegLogic.flow.unwrap import unwrap
+
+TRUE_FLOWS = {tube.name: tube.flow_ml_min for tube in NECK}
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def bowl(right, anterior):
+    return 2 + right / 40 - anterior / 30 + (right**2 + right * anterior) / 1500
+
+
+@pytest.mark.parametrize("frames", [1, 3, 12])
+@pytest.mark.parametrize("has_magnitude", [True, False])
+def test_a_mostly_aliased_lumen_is_unwrapped(frames, has_magnitude):
+    tubes = [Tube("Up", 10, 0, 3.5, 70, 0.3, power=3), Tube("Down", -10, 0, 3.5, -70, 0.3, power=3)]
+    scan, rois = flow_phantom(tubes, frames=frames, venc_cm_s=35, size=96)
+    scan = scan if has_magnitude else replace(scan, magnitude=None)
+    assert measure_flow(scan, rois, unwrap=False).flows_ml_min["Up"] < 0
+    result = measure_flow(scan, rois)
+    assert result.flows_ml_min == pytest.approx({tube.name: tube.flow_ml_min for tube in tubes}, rel=0.02)
+    assert codes(result) == {"aliasing_corrected"}
+
+
+@pytest.mark.parametrize("frames", [10, 30])
+def test_plug_flow_without_a_rim_is_unwrapped_over_time(frames):
+    tube = Tube("Plug", 3, 2, 3, 22, swing=1.5, power=60)
+    result = measure_flow(*flow_phantom([tube], frames=frames, venc_cm_s=40, size=80))
+    assert result.flows_ml_min["Plug"] == pytest.approx(tube.flow_ml_min, rel=0.02)
+
+
+def test_an_artery_and_a_vein_that_touch_are_not_taken_for_aliasing():
+    tubes = [Tube("Artery", 3, 0, 3, 75, power=8), Tube("Vein", -3, 0, 3, -75, power=8)]
+    scan, rois = flow_phantom(tubes, frames=1, size=80)
+    assert not corrected(scan).aliased[rois.array[0] > 0].any()
+
+
+def test_unwrapping_is_odd_in_the_sign():
+    scan, rois = flow_phantom(venc_cm_s=25, noise=0.05)
+    negated = unwrap(replace(scan, velocity_cm_s=-scan.velocity_cm_s))
+    np.testing.assert_array_equal(negated[:, rois.array[0] > 0], -unwrap(scan)[:, rois.array[0] > 0])
+
+
+@pytest.mark.parametrize(("frames", "swing", "power"), [(10, 1.5, 2), (3, 0.5, 4)])
+def test_aliasing_beyond_repair_is_reported(frames, swing, power):
+    scan, rois = flow_phantom(
+        [Tube("Jet", 3, 2, 3.5, 70, swing, power)], frames=frames, venc_cm_s=35, size=80
+    )
+    assert "aliasing_remains" in codes(measure_flow(scan, rois))
+
+
+@pytest.mark.parametrize("frames", [1, 10])
+@pytest.mark.parametrize("has_magnitude", [True, False])
+def test_a_curved_background_offset_is_removed_and_reported(frames, has_magnitude):
+    scan, rois = flow_phantom((*NECK, VEIN), frames=frames, offset=bowl)
+    scan = scan if has_magnitude else replace(scan, magnitude=None)
+    result = measure_flow(scan, rois)
+    assert {name: result.flows_ml_min[name] for name in TRUE_FLOWS} == pytest.approx(TRUE_FLOWS, rel=0.02)
+    assert result.vessels[0].offset_cm_s == pytest.approx(bowl(20, 4), abs=0.05)
+    assert "large_offset" in codes(result)
+    assert measure_flow(scan, rois, remove_background=False).flows_ml_min["RICA"] > 1.1 * TRUE_FLOWS["RICA"]
+
+
+def test_fold_over_and_slow_veins_do_not_bend_the_fit():
+    veins = [Tube(f"Vein {x}", x, -24, 6, -4, power=8) for x in (-14, 0, 14)]
+    scan, rois = flow_phantom((*NECK, *veins), offset=lambda x, y: bowl(x, y) + 5 * (y > 22))
+    flows = measure_flow(scan, rois).flows_ml_min
+    assert {name: flows[name] for name in TRUE_FLOWS} == pytest.approx(TRUE_FLOWS, rel=0.02)
+
+
+@pytest.mark.parametrize("has_magnitude", [True, False])
+def test_air_that_the_scanner_has_blanked_is_not_still_tissue(has_magnitude):
+    scan, rois = flow_phantom(size=200, offset=lambda x, y: 2.0)
+    inside = np.pad(np.ones((80, 80), bool), 60)
+    magnitude = scan.magnitude * inside if has_magnitude else None
+    result = measure_flow(replace(scan, velocity_cm_s=scan.velocity_cm_s * inside, magnitude=magnitude), rois)
+    assert result.flows_ml_min == pytest.approx(TRUE_FLOWS, rel=0.02)
+
+
+@pytest.mark.parametrize("radius_mm", [4, 25])
+def test_steady_flow_with_no_tissue_around_it_is_not_subtracted(radius_mm):
+    tube = Tube("Tube", 0, 0, radius_mm, 10)
+    result = measure_flow(*flow_phantom([tube], tissue=0))
+    assert result.flows_ml_min["Tube"] == pytest.approx(tube.flow_ml_min, rel=0.02)
+    assert "background_skipped" in codes(result)
+    assert result.vessels[0].offset_cm_s is None
+
+
+def negated_in(scan, frames):
+    signs = np.where(np.isin(np.arange(scan.frame_count), frames), -1, 1)
+    return replace(scan, velocity_cm_s=scan.velocity_cm_s * signs[:, None, None])
+
+
+@pytest.mark.parametrize("frames", [[0], [4, 5], [2, 7, 11]])
+def test_frames_of_reversed_sign_are_reported_and_turned_back(frames):
+    scan, rois = flow_phantom((*NECK, VEIN), frames=12)
+    result = measure_flow(negated_in(scan, frames), rois)
+    assert result.flows_ml_min == pytest.approx(measure_flow(scan, rois).flows_ml_min)
+    (finding,) = result.findings
+    assert finding.code == "sign_reversed_in_frames"
+    assert ", ".join(str(frame + 1) for frame in frames) in finding.message
+
+
+def test_a_lone_vessel_that_reverses_abruptly_is_reported_and_left():
+    scan, rois = flow_phantom(NECK[:1], frames=12)
+    result = measure_flow(negated_in(scan, [3]), rois)
+    assert "sign_reversed_in_frames" in codes(result)
+    assert result.vessels[0].waveform_ml_min[3] < 0
+
+
+@pytest.mark.parametrize("frames", [6, 10, 14, 30])
+def test_flow_that_really_goes_to_and_fro_is_no_reversed_sign(frames):
+    tubes = [Tube("Front", 10, 0, 4, 1, swing=30), Tube("Back", -10, 0, 4, -1, swing=30)]
+    assert codes(measure_flow(*flow_phantom(tubes, frames=frames, size=96))) == set()
+
+
+def test_a_beat_cut_short_is_bridged_and_reported():
+    tube = Tube("Tube", 0, 0, 4, 40, swing=0.6)
+    scan, rois = flow_phantom([tube], frames=16, beat_share=0.85, size=80)
+    result = measure_flow(scan, rois)
+    assert np.mean(result.vessels[0].waveform_ml_min) != pytest.approx(tube.flow_ml_min, rel=0.05)
+    assert result.flows_ml_min["Tube"] == pytest.approx(tube.flow_ml_min, rel=0.02)
+    assert "No frame covers 15% of the heartbeat" in result.findings[0].message
+
+
+def test_anatomy_that_shifts_between_frames_is_motion(scan, rois):
+    magnitude = scan.magnitude.copy()
+    magnitude[2] = np.roll(magnitude[2], 4, axis=1)
+    (finding,) = measure_flow(replace(scan, magnitude=magnitude), rois).findings
+    assert (finding.code, "2.5 mm" in finding.message) == ("motion", True)
+
+
+def test_tissue_that_moves_in_one_frame_is_motion_without_a_magnitude():
+    scan, rois = flow_phantom()
+    velocity = scan.velocity_cm_s.copy()
+    velocity[4] += 4
+    assert "motion" in codes(measure_flow(replace(scan, velocity_cm_s=velocity, magnitude=None), rois))
+
+
+def test_corrections_are_made_once_and_leave_the_scan_as_it_was():
+    scan, _ = flow_phantom(venc_cm_s=30, offset=bowl, frames=2)
+    stored = scan.velocity_cm_s.copy()
+    assert corrected(scan) is corrected(scan)
+    corrected(scan, unwrap=False)
+    np.testing.assert_array_equal(scan.velocity_cm_s, stored)

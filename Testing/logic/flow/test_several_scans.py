@@ -1,0 +1,87 @@
+from dataclasses import replace
+from datetime import datetime
+
+import pytest
+from support.flow_phantom import NECK, flow_phantom
+
+from VesselSegLogic import InputError, measure_flow
+from VesselSegLogic.flow.combine import combine_flows
+from VesselSegLogic.flow.reserve import measure_reserve
+from VesselSegLogic.phase_contrast import ScanOrigin
+
+TOTAL = sum(tube.flow_ml_min for tube in NECK if "ECA" not in tube.name)
+
+
+def measured(tubes=NECK, *, gain=1.0, patient="a", minute=0):
+    scan, rois = flow_phantom([replace(tube, peak_cm_s=gain * tube.peak_cm_s) for tube in tubes], frames=1)
+    acquired = None if minute is None else datetime(2024, 1, 2, 10, minute)
+    return measure_flow(replace(scan, origin=ScanOrigin(patient, None, acquired)), rois)
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def test_repeats_give_a_mean_and_a_spread():
+    combined = combine_flows([measured(gain=gain) for gain in (0.9, 1.0, 1.1)])
+    rica = combined.vessels[0]
+    assert (rica.flow_ml_min, 10 * rica.sd_ml_min) == pytest.approx([NECK[0].flow_ml_min] * 2, rel=0.02)
+    assert (combined.totals.total_cbf_ml_min, 10 * combined.total_sd_ml_min) == pytest.approx(
+        [TOTAL] * 2, rel=0.02
+    )
+    assert rica.scans == 3
+
+
+def test_one_slice_for_each_artery_gives_one_total_once_all_four_are_there():
+    results = [measured([tube]) for tube in NECK if "ECA" not in tube.name]
+    combined = combine_flows(results)
+    assert combined.totals.total_cbf_ml_min == pytest.approx(TOTAL, rel=0.01)
+    assert combined.total_sd_ml_min is None
+    assert {f.vessel for f in combined.findings if f.code == "artery_not_found"} == {"RECA", "LECA"}
+    assert combine_flows(results[:3]).totals.total_cbf_ml_min is None
+
+
+def test_repeats_of_opposite_sign_are_reported():
+    sinus = [replace(NECK[0], name="Sinus")]
+    assert "signs_disagree" in codes(combine_flows([measured(sinus), measured(sinus, gain=-1)]))
+
+
+def test_the_reserve_is_the_rise_in_percent():
+    reserve = measure_reserve(measured(), measured(gain=1.4, minute=15))
+    assert [row.reserve_percent for row in (*reserve.vessels, reserve.total)] == pytest.approx(
+        [40] * 7, abs=1
+    )
+    assert (reserve.interval_min, reserve.findings) == (15, ())
+
+
+def test_an_artery_missing_from_one_scan_leaves_its_reserve_and_the_total_empty():
+    reserve = measure_reserve(measured(), measured(NECK[:5], gain=1.4, minute=15))
+    assert (reserve.vessels[5].reserve_percent, reserve.total.reserve_percent) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("after", "cause"),
+    [({"patient": "b", "minute": 30}, "different patients"), ({"minute": 5}, "10 minutes earlier")],
+)
+def test_another_patient_or_the_wrong_order_is_refused_unless_the_user_insists(after, cause):
+    scans = measured(minute=15), measured(gain=1.4, **after)
+    with pytest.raises(InputError, match=cause):
+        measure_reserve(*scans)
+    assert measure_reserve(*scans, check=False).total.reserve_percent == pytest.approx(40, abs=1)
+
+
+def test_what_cannot_be_checked_is_reported():
+    reserve = measure_reserve(measured(patient=None, minute=None), measured(gain=1.4))
+    assert codes(reserve) == {"patient_unchecked", "order_unchecked"}
+
+
+def test_one_scan_given_twice_is_refused():
+    with pytest.raises(InputError, match="given twice"):
+        measure_reserve(measured(), measured())
+    with pytest.raises(InputError, match="given twice"):
+        combine_flows([measured(), measured()])
+
+
+def test_scans_of_two_patients_are_not_combined():
+    with pytest.raises(InputError, match="different patients"):
+        combine_flows([measured(), measured(gain=1.1, patient="b")])
