@@ -1,6 +1,6 @@
 """Score neck models on the 300 frozen test necks, which are simulated over a person left out of training.
 
-    python Testing/benchmarks/neck_models.py PERSON.nii.gz [MODEL ...]
+    PYTHONPATH=.:Testing python Testing/benchmarks/neck_models.py [MODEL ...] [--person FILE]
 
 Tune on other necks: give --first-seed, and a person who is in the training set.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from support.data import REAL_DATA
 
 from VesselSegLogic import InputError, compare, measure_flow, segment_neck
 from VesselSegLogic.networks.catalogue import bundled_models
@@ -74,7 +75,7 @@ def summary(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("person", type=Path)
+    parser.add_argument("--person", type=Path, default=REAL_DATA / "pcmri/neck-anatomy/person-b.nii.gz")
     parser.add_argument("models", nargs="*", default=bundled_models("flow"))
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--necks", type=int, default=NECKS)

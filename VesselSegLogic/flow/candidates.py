@@ -42,16 +42,11 @@ class Candidates:
     territories: np.ndarray
     names: np.ndarray
 
-    def outlines(self, points: torch.Tensor) -> np.ndarray:
-        """The number of the candidate whose lumen each point lies in, or 0."""
+    def at(self, points: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """`lumen` and `territories` at other points of the plane."""
         images = torch.from_numpy(np.stack([self.lumen, self.territories]).astype(np.float32))
-        territory = self.grid.sample(images[1:], points, "nearest")[0].numpy().astype(int)
-        lumen = self.grid.sample(images[:1], points, "bilinear")[0].numpy()
-        numbers = territory * (lumen > 0.5)
-        # A lumen narrower than the scan's pixels still keeps its best one.
-        for number in np.setdiff1d(territory[territory > 0], numbers[numbers > 0]):
-            numbers.flat[np.argmax(lumen * (territory == number))] = number
-        return numbers
+        territories = self.grid.sample(images[1:], points, "nearest")[0].numpy().astype(int)
+        return self.grid.sample(images[:1], points, "bilinear")[0].numpy(), territories
 
 
 def find_candidates(network: UNet, inputs: torch.Tensor, grid: Grid) -> Candidates:

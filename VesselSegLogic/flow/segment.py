@@ -16,10 +16,11 @@ from ..segmentation import Segmentation, artery_segmentation
 from .candidates import Candidates, find_candidates
 from .correct import corrected
 from .lumen import MIN_FRAMES_FOR_INDICES
-from .naming import Naming, name_arteries
+from .naming import name_arteries
 from .network_input import PREPROCESSING, network_input
 from .network_output import CHANNELS
 from .plane import Grid, slice_normal
+from .rim import pixels_inside
 
 STEEPEST_DEGREES = 50
 WIDTH_LIMITS_MM = (40, 600)
@@ -70,9 +71,7 @@ def segment_neck(
         raise InputError(
             f"No neck arteries found: they cannot be told from the veins in this slice. {REMEDY}"
         )
-    numbers = candidates.outlines(stored.points())
-    naming = name_arteries(candidates.names, _pulsatility(velocity, numbers, len(candidates.names)))
-    return artery_segmentation(scan.grid.with_array(_labels(numbers, naming)[None]), naming.findings)
+    return _regions(scan, velocity, candidates, stored)
 
 
 def _network(model: str | Path | None, device: str) -> UNet:
@@ -113,8 +112,16 @@ def _pulsatility(velocity_cm_s: np.ndarray, numbers: np.ndarray, count: int) -> 
     return np.divide(flows.std(0), means, out=np.zeros(count), where=means > 0)
 
 
-def _labels(numbers: np.ndarray, naming: Naming) -> np.ndarray:
-    labels = np.zeros(numbers.shape, np.uint8)
+def _regions(scan: PhaseContrast, velocity: np.ndarray, candidates: Candidates, stored: Grid) -> Segmentation:
+    """Name the candidates and draw them on the scan's own grid."""
+    lumen, territories = candidates.at(stored.points())
+    pulsatility = _pulsatility(velocity, territories * (lumen > 0.5), len(candidates.names))
+    naming = name_arteries(candidates.names, pulsatility)
+    labels = np.zeros((1, *stored.shape), np.uint8)
     for name, index in naming.chosen.items():
-        labels[numbers == index + 1] = ARTERY_BY_NAME[name].label
-    return labels
+        j, i = np.nonzero(territories == index + 1)
+        if len(j):
+            magnitude = None if scan.magnitude is None else scan.magnitude[:, j, i]
+            inside = pixels_inside(lumen[j, i], velocity[:, j, i], magnitude, stored.spacing_mm.mean())
+            labels[0, j[inside], i[inside]] = ARTERY_BY_NAME[name].label
+    return artery_segmentation(scan.grid.with_array(labels), naming.findings)

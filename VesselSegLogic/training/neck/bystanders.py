@@ -32,8 +32,15 @@ def place_bystanders(layout: Layout, carotids: dict[int, list[Vessel]], size: fl
 
 
 def place_elsewhere(layout: Layout) -> None:
-    """Add vessels in no particular order, from cortical veins to an aorta."""
+    """Add vessels at random, from cortical veins to an aorta, and at times those of the skull base."""
     rng = layout.rng
+    if rng.random() < 0.3:
+        basilar = (around(rng, 0, 2.5), around(rng, 12, 3))
+        layout.add_if_free(layout.artery(basilar, around(rng, 3.5, 0.5), around(rng, 150, 35), 1.0))
+        across, forward = rng.uniform(10, 24), rng.uniform(20, 34)
+        for side in (1, -1):
+            centre = (side * around(rng, across, 1), around(rng, forward, 1.5))
+            layout.add_if_free(layout.artery(centre, around(rng, 4.6, 0.5), around(rng, 250, 45), 1.0, 20))
     for _ in range(rng.integers(1, 14)):
         centre = (around(rng, 0, 28), around(rng, 15, 25))
         diameter = log_uniform(rng, 1.5, 9) if rng.random() < 0.88 else rng.uniform(12, 30)

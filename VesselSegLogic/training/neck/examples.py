@@ -25,7 +25,7 @@ ROTATION_DEGREES, SHEAR_DEGREES, SHIFT_MM, SCALE = 15.0, 15.0, 17.6, 0.3
 """The paper's limits; its 50 pixels of shift are 17.6 mm."""
 MARGIN_MM = 1.6
 """How far outside its lumen a vessel's label reaches."""
-REAL_TISSUE_SHARE, NOT_A_NECK_SHARE, REVERSED_SHARE, DISTORTED_SHARE = 0.6, 0.05, 0.07, 0.5
+REAL_TISSUE_SHARE, NOT_A_NECK_SHARE, REVERSED_SHARE, DISTORTED_SHARE = 0.6, 0.06, 0.05, 0.4
 NAME_INDEX = {artery.name: index for index, artery in enumerate(NAMED)}
 
 
@@ -109,7 +109,7 @@ def _distortion(rng: Generator) -> np.ndarray:
 
 
 def _training_protocol(rng: Generator) -> Protocol:
-    """A random protocol, cut down to the middle of the neck and a few frames with a like mean."""
+    """A random protocol, at times a harsher one, cut down to the arteries and to a few frames."""
     full = random_protocol(rng)
     frames = min(full.frames, int(rng.choice([2, 3, 8], p=[0.55, 0.35, 0.1])))
     return replace(
@@ -117,6 +117,8 @@ def _training_protocol(rng: Generator) -> Protocol:
         field_of_view_mm=(110, 138),
         off_centre_mm=(0, around(rng, 0, 3)),
         frames=frames,
+        has_magnitude=rng.random() < 0.6,
+        zero_filling=full.zero_filling * (rng.uniform(1, 1.6) if rng.random() < 0.12 else 1),
         snr=full.snr * (full.frames / frames) ** rng.uniform(0.2, 0.5),
         venc_cm_s=full.venc_cm_s * (log_uniform(rng, 0.4, 1.5) if rng.random() < 0.25 else 1),
     )

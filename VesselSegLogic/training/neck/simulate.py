@@ -94,6 +94,7 @@ def simulate_neck(
         protocol.venc_cm_s,
         _stored(200 * magnitude, protocol) if protocol.has_magnitude else None,
         rng.uniform(700, 1150) if protocol.frames > 1 else None,
+        acquired_pixel_area_mm2=(protocol.pixel_mm * protocol.zero_filling) ** 2,
     )
     truth = artery_segmentation(Volume(_stored(_labels(layout.vessels, points), protocol), ijk_to_ras))
     flows = {vessel.name: vessel.flow_ml_min for vessel in layout.vessels if vessel.name}

@@ -1,0 +1,56 @@
+"""Which of the pixels that a vessel's wall cuts belong to its region.
+
+Flow is the plain sum over the region, and in a lumen of few pixels one more or less shifts it by several
+percent. So the rim is settled on the scan's own grid, to keep that sum near an estimate that counts pixels
+in part.
+"""
+
+import numpy as np
+
+from .network_output import EDGE_MM
+
+SURELY_INSIDE, SURELY_OUTSIDE = 0.75, 0.25
+TOLERANCE = 0.04
+"""The share by which the sum may differ from the estimate before the network's outline is changed."""
+CORE_SHARE = 0.8
+BESIDE = 0.02
+
+
+def pixels_inside(
+    lumen: np.ndarray, velocity: np.ndarray, magnitude: np.ndarray | None, pixel_mm: float
+) -> np.ndarray:
+    """The indices of the pixels that make the region; at least one.
+
+    Args:
+        lumen: The network's lumen channel at each pixel in and beside one vessel.
+        velocity: ``[frame, pixel]``.
+        magnitude: ``[frame, pixel]``, or None.
+        pixel_mm: The width of a pixel.
+    """
+    order = np.argsort(-lumen, kind="stable")
+    fewest, drawn, most = (
+        max(int((lumen > level).sum()), 1) for level in (SURELY_INSIDE, 0.5, SURELY_OUTSIDE)
+    )
+    counts = np.arange(fewest, most + 1)
+    sums = np.cumsum(velocity.mean(0)[order])[counts - 1]
+    estimate = _partial_sum(lumen, velocity, magnitude, pixel_mm)
+    misses = np.maximum(abs(sums - estimate), TOLERANCE * abs(estimate))
+    return order[: counts[np.lexsort((abs(counts - drawn), misses))[0]]]
+
+
+def _partial_sum(
+    lumen: np.ndarray, velocity: np.ndarray, magnitude: np.ndarray | None, pixel_mm: float
+) -> float:
+    """The sum of velocity with each pixel weighted by its share of blood.
+
+    The outline gives one such share. A pixel's brightness against the core's gives another, which errs the
+    other way where inflowing blood is bright, so the two are averaged.
+    """
+    mean = velocity.mean(0)
+    by_outline = mean @ np.clip(0.5 + (lumen - 0.5) * EDGE_MM / pixel_mm, 0, 1)
+    if magnitude is None:
+        return by_outline
+    speed = abs(mean) * (lumen >= min(0.5, lumen.max()))
+    core = magnitude[:, speed >= CORE_SHARE * speed.max()].mean(1, keepdims=True)
+    shares = np.divide(magnitude, core, out=np.ones_like(magnitude), where=magnitude < core)
+    return (by_outline + (velocity * shares).mean(0)[lumen > BESIDE].sum()) / 2
