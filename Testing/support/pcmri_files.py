@@ -7,7 +7,6 @@ file, and returns the files' paths.
 import json
 from pathlib import Path
 
-import nibabel
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
@@ -147,6 +146,8 @@ def write_parrec(scan, path, *, vencs=None):
 
 def write_nifti(frames, ijk_to_ras, path, **sidecar):
     """Frames indexed [frame, j, i] as a 4D file, with a sidecar if there are keywords for one."""
+    import nibabel  # Slicer, whose tests use the DICOM writers, does not bundle it.
+
     nibabel.save(nibabel.Nifti1Image(np.asarray(frames)[:, None].T, ijk_to_ras), path)
     if sidecar:
         path.with_name(path.name.split(".")[0] + ".json").write_text(json.dumps(sidecar))

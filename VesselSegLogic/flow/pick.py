@@ -12,7 +12,7 @@ from .signal import air_mask, window_px
 
 SEARCH_WIDTH_MM = 50.0
 EDGE_SHARES = (0.12, 0.4)  # of the peak; blur lifts the velocity at the wall, the more the smaller the vessel
-BLUR_PX = 0.7  # the edge's share times the radius at half the peak
+BLUR_PX = 0.5  # the edge's share times the radius at half the peak
 RIM_WIDTH = 0.4  # of that radius, as in a parabola; what lies further out is a ghost or a branch
 RISE_SHARE = 0.08  # of the peak; a greater rise on the way out is another vessel
 MIN_SPEED_TO_NOISE = 4.0

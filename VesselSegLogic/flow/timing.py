@@ -5,7 +5,8 @@ import numpy as np
 from ..findings import Finding
 from ..phase_contrast import PhaseContrast
 
-MIN_GAP_STEPS = 1.5  # The recorded R-R is an average, so a smaller gap at the end of the beat is no gap.
+MIN_GAP_STEPS = 1.5
+RR_TOLERANCE = 0.06  # The recorded R-R is an average or a setting, so frames may end this much before it.
 
 
 def frame_times_ms(scan: PhaseContrast) -> tuple[float, ...] | None:
@@ -43,4 +44,5 @@ def _steps(scan: PhaseContrast) -> np.ndarray:
     steps = np.diff(times)
     usual = np.median(steps)
     closing = (scan.rr_interval_ms or 0) + times[0] - times[-1]
-    return np.append(steps, closing if closing > MIN_GAP_STEPS * usual else usual)
+    is_gap = closing > max(MIN_GAP_STEPS * usual, usual + RR_TOLERANCE * (scan.rr_interval_ms or 0))
+    return np.append(steps, closing if is_gap else usual)

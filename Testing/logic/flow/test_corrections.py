@@ -132,6 +132,11 @@ def test_a_beat_cut_short_is_bridged_and_reported():
     assert "No frame covers 15% of the heartbeat" in result.findings[0].message
 
 
+def test_a_recorded_heartbeat_that_is_a_little_long_is_no_gap():
+    scan, rois = flow_phantom(NECK[:1], frames=30, size=96)
+    assert "beat_incomplete" not in codes(measure_flow(replace(scan, rr_interval_ms=940), rois))
+
+
 def test_anatomy_that_shifts_between_frames_is_motion(scan, rois):
     magnitude = scan.magnitude.copy()
     magnitude[2] = np.roll(magnitude[2], 4, axis=1)

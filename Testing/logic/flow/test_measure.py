@@ -266,11 +266,11 @@ def test_an_impossible_scan_is_refused_on_construction(change, cause, scan):
         replace(scan, **change)
 
 
-@pytest.mark.parametrize("tube", [NECK[0], NECK[1], VEIN])
+@pytest.mark.parametrize("tube", [NECK[0], NECK[4], VEIN])
 def test_a_click_off_centre_outlines_the_lumen(tube, scan):
     mask = roi_at(scan, (tube.right_mm + tube.radius_mm / 2, tube.anterior_mm, 30))
     (vessel,) = measure_flow(scan, Segmentation(mask[None].astype(np.uint8), scan.ijk_to_ras)).vessels
-    assert vessel.flow_ml_min == pytest.approx(tube.flow_ml_min, rel=0.1)
+    assert vessel.flow_ml_min == pytest.approx(tube.flow_ml_min, rel=0.07)
 
 
 def test_a_click_stops_at_a_vessel_that_touches():

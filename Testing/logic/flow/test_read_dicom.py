@@ -9,7 +9,7 @@ from pydicom import Dataset, uid
 from support.flow_phantom import RR_MS, flow_phantom
 from support.pcmri_files import rewrite, write_enhanced, write_ge, write_philips, write_siemens
 
-from VesselSegLogic import InputError, read_phase_contrast
+from VesselSegLogic import InputError, measure_flow, read_phase_contrast
 from VesselSegLogic.io.pcmri.read import list_acquisitions
 from VesselSegLogic.phase_contrast import MissingVencError, UnknownPhaseRangeError
 
@@ -148,6 +148,32 @@ def test_frames_stored_in_reverse_are_ordered_by_trigger_time(scan, tmp_path):
 def test_the_complex_difference_does_not_stand_in_for_missing_anatomy(scan, tmp_path):
     paths = write_siemens(scan, tmp_path)
     assert read_phase_contrast(paths[scan.frame_count :]).magnitude is None
+
+
+def test_the_plain_phase_of_a_philips_echo_is_no_velocity(scan, tmp_path):
+    write_philips(
+        scan, tmp_path, milliradians=True, ImageType=["ORIGINAL", "PRIMARY", "PHASE MAP", "P", "FFE"]
+    )
+    with pytest.raises(InputError, match="No phase image"):
+        read_phase_contrast(tmp_path)
+
+
+def test_pixels_that_contradict_the_headers_range_are_refused(scan, tmp_path):
+    def rescale_already(dataset):
+        dataset.PixelData = (2 * dataset.pixel_array.astype("<i2") - 4096).tobytes()
+        dataset.BitsStored, dataset.HighBit, dataset.PixelRepresentation = 16, 15, 1
+
+    rewrite(write_siemens(scan, tmp_path)[-scan.frame_count :], rescale_already)
+    with pytest.raises(UnknownPhaseRangeError, match="does not fit"):
+        read_phase_contrast(tmp_path)
+
+
+def test_frames_missing_from_the_middle_of_the_beat_are_reported(rois, tmp_path):
+    scan, _ = flow_phantom(frames=12)
+    write_siemens(scan, tmp_path)[-6].unlink()
+    result = measure_flow(read_phase_contrast(tmp_path), rois)
+    assert result.flows_ml_min == pytest.approx(measure_flow(scan, rois).flows_ml_min, rel=0.02)
+    assert {finding.code for finding in result.findings} == {"beat_incomplete", "magnitude_frames_differ"}
 
 
 def test_magnitudes_alone_are_refused(scan, tmp_path):

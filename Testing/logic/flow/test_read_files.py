@@ -139,6 +139,19 @@ def test_a_magnitude_that_an_old_sidecar_calls_phase_is_a_magnitude(phase_file, 
     np.testing.assert_array_equal(read_phase_contrast(tmp_path, venc_cm_s=80).magnitude, scan.magnitude)
 
 
+def test_a_magnitude_from_a_velocity_series_is_a_magnitude(phase_file, scan, tmp_path):
+    write_nifti(
+        scan.magnitude, scan.ijk_to_ras, tmp_path / "a.nii", ImageType=["", "", "VELOCITY", "MAGNITUDE"]
+    )
+    np.testing.assert_array_equal(read_phase_contrast(tmp_path, venc_cm_s=80).magnitude, scan.magnitude)
+
+
+def test_ge_phase_that_may_be_weighted_is_not_taken_for_another_range(phase, scan, tmp_path):
+    path = write_nifti(phase, scan.ijk_to_ras, tmp_path / "a.nii", Manufacturer="GE")
+    with pytest.raises(UnknownPhaseRangeError, match="magnitude-weighted"):
+        read_phase_contrast(path, venc_cm_s=80)
+
+
 def test_anatomy_and_phase_are_picked_from_bare_files_in_any_order(phase_file, scan, rois, tmp_path):
     others = {"a.nii": scan.magnitude, "b_1.nii": complex_difference(scan), "b_2.nii": rois.array}
     paths = [write_nifti(frames, scan.ijk_to_ras, tmp_path / name) for name, frames in others.items()]

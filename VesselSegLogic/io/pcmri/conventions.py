@@ -19,6 +19,11 @@ AXIS_TOLERANCE = 0.1
 _SIEMENS_AXES = {"rl": 0, "lr": 0, "ap": 1, "pa": 1, "fh": 2, "hf": 2}
 
 
+def is_vendor(manufacturer: object, vendor: str) -> bool:
+    """Whether a header's manufacturer, such as "GE MEDICAL SYSTEMS", is "GE", "Philips" or "Siemens"."""
+    return bool(re.match(rf"\s*{vendor}\b", str(manufacturer), re.IGNORECASE))
+
+
 def is_in_plane(direction: ArrayLike, ijk_to_ras: np.ndarray) -> bool:
     """Whether velocity along a patient direction misses the slice's normal.
 

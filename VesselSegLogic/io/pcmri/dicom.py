@@ -81,11 +81,9 @@ def _images_in(file: DicomFile, series: Series) -> Iterator[SliceImage]:
 
 
 def _values(frame: Frame, pixels: Callable[[], np.ndarray]) -> np.ndarray:
-    if frame.index >= len(pixels()):
-        raise damaged(frame.file.path, "DICOM")
     with _parsing(frame.file.path):
         slope, intercept, _ = rescaling_of(frame)
-    return rescaled(pixels()[frame.index], slope, intercept)
+        return rescaled(pixels()[frame.index], slope, intercept)
 
 
 def _details(frame: Frame) -> Details:

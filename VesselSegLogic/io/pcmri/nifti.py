@@ -20,6 +20,7 @@ from .content import has_both_signs, is_mixed
 from .conventions import (
     CM_S_PER_UNIT,
     PHASE_TYPES,
+    is_vendor,
     joined,
     rescale_encoding,
     siemens_encoding,
@@ -103,7 +104,7 @@ def _image_types(sidecar: Sidecar) -> set[str]:
 
 
 def _is_from(sidecar: Sidecar, vendor: str) -> bool:
-    return str(sidecar.get("Manufacturer")).upper().startswith(vendor)
+    return is_vendor(sidecar.get("Manufacturer"), vendor)
 
 
 def _kinds(frames: np.ndarray, path: Path, sidecar: Sidecar) -> list[Kind | None]:
@@ -111,16 +112,12 @@ def _kinds(frames: np.ndarray, path: Path, sidecar: Sidecar) -> list[Kind | None
     types = _image_types(sidecar)
     if is_mixed(frames):
         return [Kind.PHASE if has_both_signs(frame) else Kind.MAGNITUDE for frame in frames]
-    kind: Kind | None
-    if "MAG" in types and _is_from(sidecar, "SIEMENS"):
-        kind = None
-    elif types & {"M", "MAG", "MSUM"}:
-        kind = Kind.MAGNITUDE
-    elif (types & PHASE_TYPES and "MAGNITUDE" not in types) or has_both_signs(frames) or listed_range(frames, None) or re.search(r"_ph[_.]", path.name):
-        kind = Kind.PHASE
-    else:
-        kind = Kind.UNKNOWN
-    return [kind] * len(frames)
+    if types & {"M", "MAG", "MSUM"}:
+        is_difference = "MAG" in types and _is_from(sidecar, "Siemens")
+        return [None if is_difference else Kind.MAGNITUDE] * len(frames)
+    is_called_phase = (types & PHASE_TYPES and "MAGNITUDE" not in types) or re.search(r"_ph[_.]", path.name)
+    is_phase = is_called_phase or has_both_signs(frames) or listed_range(frames, None)
+    return [Kind.PHASE if is_phase else Kind.UNKNOWN] * len(frames)
 
 
 def _encoding(image: Image, sidecar: Sidecar, ijk_to_ras: np.ndarray) -> Encoding:
@@ -134,7 +131,7 @@ def _encoding(image: Image, sidecar: Sidecar, ijk_to_ras: np.ndarray) -> Encodin
     if _is_from(sidecar, "GE"):
         return joined(stated, Encoding(may_be_weighted=True))
     slope, intercept = (as_number(image.metadata.get(name)) or 0.0 for name in ("scl_slope", "scl_inter"))
-    is_public = _is_from(sidecar, "PHILIPS") and "PhilipsScaleSlope" not in sidecar
+    is_public = _is_from(sidecar, "Philips") and "PhilipsScaleSlope" not in sidecar
     own = rescale_encoding(slope, intercept, is_philips=is_public)
     return joined(stated, _philips_scale(image, sidecar) or own)
 
@@ -194,7 +191,7 @@ def _trigger_times_ms(sidecar: Sidecar, count: int, rr_interval_ms: float | None
         return [as_number(sidecar.get("TriggerDelayTime"))]
     step_ms = 1000 * (as_number(sidecar.get("RepetitionTime")) or 0)
     types = _image_types(sidecar)
-    is_prospective = _is_from(sidecar, "SIEMENS") and "P" in types and "RETRO" not in types
+    is_prospective = _is_from(sidecar, "Siemens") and "P" in types and "RETRO" not in types
     if is_prospective and rr_interval_ms and rr_interval_ms / 2 < count * step_ms < rr_interval_ms:
         return [index * step_ms for index in range(count)]
     return [None] * count

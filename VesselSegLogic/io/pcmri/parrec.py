@@ -34,12 +34,11 @@ def parrec_images(path: Path) -> Iterator[SliceImage]:
     columns, rows = map(int, definitions["recon resolution"][0])
     check_scan_size(1, rows, columns)
     stored = _stored(partner(path, ".rec"), header.get_data_dtype(), len(definitions), (rows, columns))
-    series = Series(str(path), path.name, info["protocol_name"], is_3d=info["scan_mode"] == "3D")
+    series = Series(str(path), path.name, info.get("protocol_name", ""), is_3d=info.get("scan_mode") == "3D")
     for row in np.sort(definitions, order=_ORDER):
-        is_phase = row["image_type_mr"] == PHASE_TYPE
-        is_anatomy = (
-            row["image_type_mr"] == MAGNITUDE_TYPE and row["scanning sequence"] != PHASE_CONTRAST_SEQUENCE
-        )
+        is_flow_encoded = row["scanning sequence"] == PHASE_CONTRAST_SEQUENCE
+        is_phase = row["image_type_mr"] == PHASE_TYPE and is_flow_encoded
+        is_anatomy = row["image_type_mr"] == MAGNITUDE_TYPE and not is_flow_encoded
         if not 0 <= row["index in REC file"] < len(stored):
             raise damaged(path, "PAR")
         if is_phase or is_anatomy:
@@ -54,7 +53,7 @@ def parrec_images(path: Path) -> Iterator[SliceImage]:
                 ijk_to_ras,
                 trigger_ms=float(row["trigger_time"]),
                 encoding=joined(
-                    philips_encoding(info["phase_enc_velocity"], affine),
+                    philips_encoding(info.get("phase_enc_velocity", ()), affine),
                     rescale_encoding(slope, intercept, is_philips=True),
                 ),
                 load=partial(rescaled, stored[row["index in REC file"]], slope, intercept),
@@ -70,8 +69,6 @@ def _read_header(path: Path) -> tuple[Any, np.ndarray]:
     try:
         with path.open(encoding="latin-1") as file, warnings.catch_warnings(action="ignore"):
             header = PARRECHeader.from_fileobj(file, permit_truncated=True, strict_sort=True)
-            for name in ("protocol_name", "scan_mode", "phase_enc_velocity"):
-                header.general_info[name]
             return header, header.get_affine()
     except Exception as error:  # nibabel has no one type for a malformed file.
         raise damaged(path, "PAR") from error

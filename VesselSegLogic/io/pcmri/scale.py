@@ -57,9 +57,9 @@ def chosen_scale(
     if encoding.cm_s_per_unit:
         return _velocity_scale(venc_cm_s, encoding.cm_s_per_unit)
     if phase_range is not None:
-        return _given_scale(values, phase_range)
+        return _checked_scale(values, phase_range)
     if encoding.half_range:
-        return Scale(-encoding.half_range, encoding.half_range)
+        return _checked_scale(values, (-encoding.half_range, encoding.half_range))
     scale = listed_range(values, venc_cm_s)
     if scale and (scale.is_calibrated or not encoding.may_be_weighted):
         return scale
@@ -100,7 +100,7 @@ def _velocity_scale(venc_cm_s: float, cm_s_per_unit: float) -> Scale:
     return Scale(-venc_cm_s / cm_s_per_unit, venc_cm_s / cm_s_per_unit, is_calibrated=True)
 
 
-def _given_scale(values: np.ndarray, phase_range: tuple[float, float]) -> Scale:
+def _checked_scale(values: np.ndarray, phase_range: tuple[float, float]) -> Scale:
     low, high = phase_range
     if not -np.inf < low < high < np.inf:
         raise InputError(f"The phase range {low:g},{high:g} does not rise. Give it as LOW,HIGH.")
@@ -110,6 +110,7 @@ def _given_scale(values: np.ndarray, phase_range: tuple[float, float]) -> Scale:
     if not is_inside or abs(np.median(phase[0])) > 1 - CENTRE_TOLERANCE:
         raise UnknownPhaseRangeError(
             f"The phase runs from {values.min():g} to {values.max():g} around {np.median(values[0]):g}, "
-            f"which does not fit the range {low:g},{high:g}. Give the values that stand for -VENC and +VENC."
+            f"which does not fit the range {low:g},{high:g}. "
+            "Give the values that stand for -VENC and +VENC (--phase-range LOW,HIGH)."
         )
     return scale

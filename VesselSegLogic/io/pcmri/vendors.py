@@ -11,6 +11,7 @@ from .conventions import (
     CM_S_PER_UNIT,
     PHASE_TYPES,
     is_in_plane,
+    is_vendor,
     joined,
     philips_encoding,
     rescale_encoding,
@@ -47,13 +48,14 @@ def kind_of(frame: Frame) -> Kind | None:
             else None
         )
     types = {*_values(frame, "FrameType")[2:], *_values(frame, "ImageType")[2:]}
-    if _is_from(frame, "PHILIPS"):
+    if _is_from(frame, "Philips"):
         types |= {_text(frame, PHILIPS_IMAGE_TYPE), _text(frame, PHILIPS_SEQUENCE)}
     component = _text(frame, "ComplexImageComponent")
     if component in ("REAL", "IMAGINARY") and "VELOCITY" not in _values(frame, "FrameType"):
         return None
     if component == "PHASE" or (component != "MAGNITUDE" and "M" not in types and types & PHASE_TYPES):
-        return Kind.PHASE
+        # Philips can add the plain phase of one echo to the series, which is no velocity.
+        return None if "FFE" in types and "PCA" not in types else Kind.PHASE
     if types & {"MAG", "PCA", "M_PCA", "LOCALIZER"}:
         return None
     if component == "MAGNITUDE" or "MSUM" in types:
@@ -75,12 +77,12 @@ def rescaling_of(frame: Frame) -> tuple[float, float, str]:
 def encoding_of(frame: Frame) -> Encoding:
     """How the values of a phase frame stand for velocity, once `rescaling_of` has been applied."""
     slope, intercept, unit = rescaling_of(frame)
-    scale = rescale_encoding(slope, intercept, unit=unit, is_philips=_is_from(frame, "PHILIPS"))
+    scale = rescale_encoding(slope, intercept, unit=unit, is_philips=_is_from(frame, "Philips"))
     if _is_from(frame, "GE"):
         stated = _ge(frame)
         if scale == Encoding():
             scale = stated or Encoding(may_be_weighted=True)
-    elif _is_from(frame, "PHILIPS"):
+    elif _is_from(frame, "Philips"):
         stated = philips_encoding(_floats(frame, PHILIPS_VENC, "<f4"), frame.ijk_to_ras)
     else:
         stated = _siemens(frame)
@@ -95,7 +97,7 @@ def _standard(frame: Frame, vendors: Encoding | None) -> Encoding:
         encoding = replace(encoding, venc_cm_s=abs(venc), venc_source="DICOM header")
     direction = _floats(frame, "VelocityEncodingDirection", "<f8")
     # Siemens says "through" outright; Philips's list of VENCs is the same for each of three directions.
-    if direction.shape == (3,) and direction.any() and not (vendors and _is_from(frame, "SIEMENS")):
+    if direction.shape == (3,) and direction.any() and not (vendors and _is_from(frame, "Siemens")):
         encoding = replace(
             encoding, is_in_plane=is_in_plane(RAS_TO_LPS[:3, :3] @ direction, frame.ijk_to_ras)
         )
@@ -135,7 +137,7 @@ def _ge(frame: Frame) -> Encoding | None:
 
 
 def _is_from(frame: Frame, vendor: str) -> bool:
-    return _text(frame, "Manufacturer").upper().startswith(vendor)
+    return is_vendor(frame.get("Manufacturer"), vendor)
 
 
 # An archive that does not know a private attribute's type passes on its bare bytes.
