@@ -15,7 +15,7 @@ from ..io.resample import resample_like
 from ..phase_contrast import PhaseContrast, ScanOrigin, with_venc
 from ..segmentation import Segmentation
 from ..volume import Volume
-from .records import link, linked, record_of, update_record
+from .records import link, linked, record_of, update_record, with_all_linked
 from .regions import set_region
 from .segmentations import add_segmentation, segmentation_from_node
 from .transaction import nodes_of
@@ -32,6 +32,7 @@ from .volumes import (
 )
 
 FRAMES_PER_SECOND = 15
+_ROI_FILL_OPACITY = 0.1
 _HELD_BY_NODES = ("velocity_cm_s", "magnitude", "ijk_to_ras")
 
 
@@ -64,6 +65,11 @@ class Cine:
         return sequence and self.browser.GetProxyNode(sequence)
 
     @property
+    def grid(self) -> Volume:
+        """The scan's pixels, without its transform."""
+        return stored_volume(self.velocity)
+
+    @property
     def rois(self) -> Node | None:
         """The segmentation node whose regions are measured."""
         return linked(self.sequence, "rois")
@@ -80,13 +86,28 @@ class Cine:
         has_magnitude = linked(self.sequence, "magnitude") is not None
         return changed, has_magnitude, record_of(self.sequence)["scan"], self._displayed_matrix().tolist()
 
+    @property
+    def nodes(self) -> list[Node]:
+        """All that make up the scan and its results."""
+        shown = [other for node in (self.velocity, self.magnitude) if node for other in with_all_linked(node)]
+        return [self.browser, *shown, *with_all_linked(self.sequence)]
+
     def scan(self) -> PhaseContrast:
         """The scan where it is displayed. A warp is left out, since resampling would change its flow."""
-        return replace(self._stored_scan(), ijk_to_ras=self._displayed_matrix())
+        return replace(self.stored_scan(), ijk_to_ras=self._displayed_matrix())
+
+    def stored_scan(self) -> PhaseContrast:
+        """The scan without its transform."""
+        velocity, magnitude = (
+            sequence and np.concatenate([stored_volume(frame).array for frame in frames_of(sequence)])
+            for sequence in (self.sequence, linked(self.sequence, "magnitude"))
+        )
+        facts = _restored(record_of(self.sequence)["scan"])
+        return PhaseContrast(velocity, self.grid.ijk_to_ras, magnitude=magnitude, **facts)
 
     def set_venc(self, venc_cm_s: float) -> None:
         """Overrule the VENC."""
-        scan = with_venc(self._stored_scan(), venc_cm_s)
+        scan = with_venc(self.stored_scan(), venc_cm_s)
         _fill(self.sequence, scan.velocity_cm_s, scan)
         update_record(self.sequence, {"scan": _facts(scan)})
         shown = max(self.browser.GetSelectedItemNumber(), 0)
@@ -99,21 +120,24 @@ class Cine:
     def use_rois(self, node: Node | None) -> None:
         """Choose the regions that are measured."""
         link(self.sequence, "rois", node)
+        self.sequence.Modified()
 
     def add_rois(self, rois: Segmentation | None = None) -> Node:
         """Measure a new segmentation node from now on, which holds regions on the scan's pixels, or none."""
-        grid = self._grid()
+        grid = self.grid
         labels = rois or Segmentation(np.zeros(grid.array.shape, np.uint8), grid.ijk_to_ras)
         labels = replace(labels, ijk_to_ras=grid.ijk_to_ras)
         node = add_segmentation(self.sequence.GetScene(), labels, f"{self.name} ROIs", made="AUTOMATIC")
         node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), self.velocity.GetID())
         node.SetAndObserveTransformNodeID(self.velocity.GetTransformNodeID())
+        node.GetDisplayNode().SetOpacity2DFill(_ROI_FILL_OPACITY)
+        node.GetDisplayNode().SetSliceIntersectionThickness(2)
         self.use_rois(node)
         return node
 
     def regions(self, node: Node) -> Segmentation:
         """A segmentation or label map node on the pixels of `scan`, as the two are displayed."""
-        on_pixels = resample_like(segmentation_from_node(node, like=self.velocity, crop=True), self._grid())
+        on_pixels = resample_like(segmentation_from_node(node, like=self.velocity, crop=True), self.grid)
         return replace(on_pixels, ijk_to_ras=self._displayed_matrix())
 
     def set_region(self, name: str, mask: np.ndarray) -> None:
@@ -123,33 +147,22 @@ class Cine:
         others = [value for value, other in regions.names.items() if other != name]
         free = (mask & ~np.isin(regions.array, others)).astype(np.uint8)
         to_node = transform_between(self.velocity, node)
-        set_region(node, name, transformed(Segmentation(free, self._grid().ijk_to_ras), to_node))
+        set_region(node, name, transformed(Segmentation(free, self.grid.ijk_to_ras), to_node))
 
     def kji_of(self, world_ras: Any) -> np.ndarray:
         """The fractional indices of displayed points, ``(n, 3)``."""
         transform = transform_between(None, self.velocity)
-        return self._grid().kji_of([transform.TransformPoint(*point) for point in world_ras])
+        return self.grid.kji_of([transform.TransformPoint(*point) for point in world_ras])
 
     def world_ras_of(self, ji: np.ndarray) -> np.ndarray:
         """Where pixels, ``(n, 2)``, are displayed."""
         transform = transform_between(self.velocity, None)
-        own = self._grid().ras_of(np.insert(ji, 0, 0, axis=1))
+        own = self.grid.ras_of(np.insert(ji, 0, 0, axis=1))
         return np.array([transform.TransformPoint(*point) for point in own])
-
-    def _grid(self) -> Volume:
-        return stored_volume(self.velocity)
 
     def _displayed_matrix(self) -> np.ndarray:
         matrix = linear_matrix(transform_between(self.velocity, None))
-        return self._grid().ijk_to_ras if matrix is None else matrix @ self._grid().ijk_to_ras
-
-    def _stored_scan(self) -> PhaseContrast:
-        velocity, magnitude = (
-            sequence and np.concatenate([stored_volume(frame).array for frame in frames_of(sequence)])
-            for sequence in (self.sequence, linked(self.sequence, "magnitude"))
-        )
-        facts = _restored(record_of(self.sequence)["scan"])
-        return PhaseContrast(velocity, self._grid().ijk_to_ras, magnitude=magnitude, **facts)
+        return self.grid.ijk_to_ras if matrix is None else matrix @ self.grid.ijk_to_ras
 
 
 def add_cine(scene: Scene, scan: PhaseContrast, name: str, *, transform: Node | None = None) -> Cine:
@@ -167,6 +180,7 @@ def add_cine(scene: Scene, scan: PhaseContrast, name: str, *, transform: Node | 
         proxy.SetAndObserveTransformNodeID(transform and transform.GetID())
         cine.browser.AddProxyNode(proxy, node, False)
     cine.browser.SetPlaybackRateFps(FRAMES_PER_SECOND)
+    cine.browser.SetIndexDisplayFormat("%.0f")
     cine.browser.SetSelectedItemNumber(0)
     return cine
 

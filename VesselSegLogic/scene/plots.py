@@ -1,6 +1,7 @@
 """Line charts that are redrawn in place."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import slicer
@@ -27,30 +28,39 @@ def update_chart(
     scene = owner.GetScene()
     chart = linked_or_new(owner, name, "vtkMRMLPlotChartNode", f"{owner.GetName()} {name}")
     table = linked_or_new(chart, "values", "vtkMRMLTableNode", f"{chart.GetName()} values")
-    with slicer.util.NodeModify(chart):
+    while chart.GetNumberOfPlotSeriesNodes() > len(lines):
+        spare = chart.GetNthPlotSeriesNode(len(lines))
+        chart.RemovePlotSeriesNodeID(spare.GetID())
+        scene.RemoveNode(spare)
+    series = [
+        chart.GetNthPlotSeriesNode(index) or add_node(scene, "vtkMRMLPlotSeriesNode", line.name)
+        for index, line in enumerate(lines)
+    ]
+    columns = {x_title: x} | {line.name: line.values for line in lines}
+    # The view must not look before the series and the table agree on the columns.
+    with ExitStack() as silence:
+        for node in (chart, table, *series):
+            silence.enter_context(slicer.util.NodeModify(node))
         chart.SetXAxisTitle(x_title)
         chart.SetYAxisTitle(y_title)
         chart.SetLegendFontSize(12)
-        while chart.GetNumberOfPlotSeriesNodes() > len(lines):
-            scene.RemoveNode(chart.GetNthPlotSeriesNode(len(lines)))
-        columns = {x_title: x} | {line.name: line.values for line in lines}
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         update_table(table, list(columns), rows)
-        for index, line in enumerate(lines):
-            series = chart.GetNthPlotSeriesNode(index) or add_node(scene, "vtkMRMLPlotSeriesNode", line.name)
-            _draw(series, line, table, x_title)
-            if not chart.HasPlotSeriesNodeID(series.GetID()):
-                chart.AddAndObservePlotSeriesNodeID(series.GetID())
+        for node, line in zip(series, lines, strict=True):
+            _draw(node, line, table, x_title)
+            if not chart.HasPlotSeriesNodeID(node.GetID()):
+                chart.AddAndObservePlotSeriesNodeID(node.GetID())
     return chart
 
 
 def _draw(series: Node, line: Line, table: Node, x_column: str) -> None:
-    with slicer.util.NodeModify(series):
-        series.SetName(line.name)
-        series.SetPlotType(series.PlotTypeScatter)
-        series.SetMarkerStyle(series.MarkerStyleCircle if len(line.values) == 1 else series.MarkerStyleNone)
-        series.SetLineWidth(5 if line.is_bold else 2)
-        series.SetColor(*line.color)
-        series.SetXColumnName(x_column)
-        series.SetYColumnName(line.name)
-        series.SetAndObserveTableNodeID(table.GetID())
+    is_point = len(line.values) == 1
+    series.SetName(line.name)
+    series.SetPlotType(series.PlotTypeScatter)
+    series.SetMarkerStyle(series.MarkerStyleCircle if is_point else series.MarkerStyleNone)
+    series.SetLineStyle(series.LineStyleNone if is_point else series.LineStyleSolid)
+    series.SetLineWidth(5 if line.is_bold else 2)
+    series.SetColor(*line.color)
+    series.SetXColumnName(x_column)
+    series.SetYColumnName(line.name)
+    series.SetAndObserveTableNodeID(table.GetID())

@@ -25,7 +25,7 @@ def record_of(node: Node) -> dict[str, Any]:
 def update_record(node: Node, facts: Mapping[str, Any]) -> None:
     """Add facts to a node, or replace those of the same name."""
     record = {"format_version": FORMAT_VERSION, **record_of(node), **facts}
-    node.SetAttribute(RECORD_ATTRIBUTE, json.dumps(record, default=lambda number: number.item()))
+    node.SetAttribute(RECORD_ATTRIBUTE, json.dumps(record, default=lambda array: array.tolist()))
 
 
 def findings_of(node: Node) -> tuple[Finding, ...]:
@@ -38,8 +38,8 @@ def set_findings(node: Node, findings: Iterable[Finding]) -> None:
     update_record(node, {"findings": [asdict(finding) for finding in findings]})
 
 
-def linked(owner: Node, role: str) -> Node | None:
-    """The node that `owner` refers to in a role. Such links are saved with the scene."""
+def linked(owner: Node, role: str) -> Node:
+    """The node that `owner` refers to in a role, or None. Such links are saved with the scene."""
     return owner.GetNodeReference(f"VesselSeg.{role}")
 
 
@@ -63,3 +63,15 @@ def newest_linked_to(target: Node | None, role: str) -> Node | None:
         if scene
         else None
     )
+
+
+def with_all_linked(node: Node) -> list[Node]:
+    """A node, those that it links to, and so on."""
+    found = [node]
+    for owner in found:
+        roles = map(owner.GetNthNodeReferenceRole, range(owner.GetNumberOfNodeReferenceRoles()))
+        others = [owner.GetNodeReference(role) for role in roles if role.startswith("VesselSeg.")]
+        if owner.IsA("vtkMRMLPlotChartNode"):
+            others += map(owner.GetNthPlotSeriesNode, range(owner.GetNumberOfPlotSeriesNodes()))
+        found += [other for other in others if other and other not in found]
+    return found

@@ -15,9 +15,13 @@ from .volumes import Node
 _FIRST_FREE_VALUE = len(ARTERIES) + 1
 
 
-def edited_regions(node: Node) -> set[str]:
-    """The names of the regions that were added, changed or removed since VesselSeg filled the node."""
-    saved, now = record_of(node).get("fingerprint", {}), fingerprint(node)
+def edited_regions(node: Node, *, since: Node | None = None) -> set[str]:
+    """The names of the regions that were added, changed or removed since VesselSeg filled the node.
+
+    Args:
+        since: A node whose record holds a later fingerprint of it, such as a table of measurements.
+    """
+    saved, now = record_of(since or node).get("fingerprint", {}), fingerprint(node)
     kept = {
         name
         for name in saved.keys() & now.keys()
@@ -44,6 +48,12 @@ def segment_ids(node: Node, name: str) -> list[str]:
     ]
 
 
+def colors_of(node: Node) -> dict[str, tuple[float, float, float]]:
+    """Each region's colour, by its name."""
+    segments = map(node.GetSegmentation().GetSegment, node.GetSegmentation().GetSegmentIDs())
+    return {standard_name(segment.GetName()): segment.GetColor() for segment in segments}
+
+
 def set_region(node: Node, name: str, mask: Volume) -> None:
     """Give a region, which is added if it is new, the voxels of a mask in the node's own coordinates."""
     segments = node.GetSegmentation()
@@ -57,8 +67,8 @@ def set_region(node: Node, name: str, mask: Volume) -> None:
     slicer.vtkSlicerSegmentationsModuleLogic.SetBinaryLabelmapToSegment(labelmap, node, keys[0])
 
 
-def rename_region(node: Node, old: str, new: str) -> None:
-    """Rename a region. If another has the new name, the two swap theirs."""
+def rename_region(node: Node, old: str, new: str) -> str:
+    """Rename a region, and return the name as it is spelt. If another has that name, the two swap theirs."""
     new = standard_name(new)
     if not new:
         raise InputError("The name is empty. Choose an artery, or type a name.")
@@ -68,6 +78,7 @@ def rename_region(node: Node, old: str, new: str) -> None:
             segment = node.GetSegmentation().GetSegment(key)
             name_segment(segment, name, _FIRST_FREE_VALUE + node.GetSegmentation().GetSegmentIndex(key))
         _forget_findings(node, old, new)
+    return new
 
 
 def remove_region(node: Node, name: str) -> None:

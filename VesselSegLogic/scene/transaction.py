@@ -18,7 +18,11 @@ def all_or_nothing(scene: Scene) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        for node in reversed(nodes_of(scene)):
-            if node.GetScene() and node.GetID() not in before and not node.GetSingletonTag():
+        added = [
+            node for node in nodes_of(scene) if node.GetID() not in before and not node.GetSingletonTag()
+        ]
+        # A sequence browser would replace the nodes that it shows, so it goes first.
+        for node in sorted(added, key=lambda node: not node.IsA("vtkMRMLSequenceBrowserNode")):
+            if node.GetScene():
                 scene.RemoveNode(node)
         raise

@@ -1,0 +1,104 @@
+"""The console calls, which run with and without a main window."""
+
+import sys
+
+import numpy as np
+import slicer
+from driving import SHIFT_MM, Workflow, data_nodes, rigid_shift, warping_shift
+from support.flow_phantom import flow_phantom
+from VesselSegLib import sample_data
+
+from VesselSegLogic import InputError, Volume, measure_flow
+from VesselSegLogic.flow.tables import FLOW_COLUMNS
+from VesselSegLogic.scene.cropping import shifted
+from VesselSegLogic.scene.records import linked
+from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node
+from VesselSegLogic.scene.tables import rows_of
+from VesselSegLogic.scene.volumes import add_volume, update_volume, volume_from_node
+
+WORKERS_PACKAGES = {"torch", "numba", "skimage", "pandas", "nibabel", "jinja2", "safetensors", "tqdm"}
+
+
+def flows(table):
+    return {
+        row["vessel"]: float(row["flow_ml_min"]) for row in rows_of(table) if row["vessel"] != "total_cbf"
+    }
+
+
+class MeasuringFlow(Workflow):
+    def setUp(self):
+        super().setUp()
+        self.scan, self.regions = flow_phantom(frames=3)
+        self.phase = np.rint(self.scan.velocity_cm_s / 80 * 4096).astype(np.int16)
+        self.rois = add_segmentation(slicer.mrmlScene, self.regions, "ROIs", made="MANUAL")
+
+    def sequence_of(self, frames):
+        sequence, frame = (
+            slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode"),
+            slicer.vtkMRMLScalarVolumeNode(),
+        )
+        for index, array in enumerate(frames):
+            update_volume(frame, Volume(array[None], self.scan.ijk_to_ras))
+            sequence.SetDataNodeAtValue(frame, str(index))
+        browser = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")
+        browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+        return browser.GetProxyNode(sequence)
+
+    def assert_measured(self, table):
+        expected = measure_flow(self.scan, self.regions).flows_ml_min
+        self.assertEqual(list(flows(table)), list(expected))
+        np.testing.assert_allclose(list(flows(table).values()), list(expected.values()), rtol=0.01)
+
+    def test_a_sequence_gives_the_columns_of_flow_csv(self):
+        table = self.logic.measureFlow(
+            self.sequence_of(self.phase), self.sequence_of(self.scan.magnitude), 80, self.rois
+        )
+        self.assert_measured(table)
+        self.assertEqual(tuple(rows_of(table)[0]), FLOW_COLUMNS)
+        self.assertEqual(rows_of(table)[-1]["area_mm2"], "")
+
+    def test_a_multi_volume_is_measured_over_all_its_frames(self):
+        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMultiVolumeNode")
+        update_volume(node, Volume(self.phase[:1], self.scan.ijk_to_ras))
+        slicer.util.updateVolumeFromArray(node, np.moveaxis(self.phase, 0, -1)[None])
+        node.SetNumberOfFrames(len(self.phase))
+        self.assert_measured(self.logic.measureFlow(node, vencCmS=80, rois=self.rois))
+
+    def test_transformed_images_and_rois_are_measured_as_they_are_displayed(self):
+        phase = self.sequence_of(self.phase)
+        for shift in (rigid_shift(), warping_shift()):
+            for node in (phase, self.rois):
+                node.SetAndObserveTransformNodeID(shift.GetID())
+            self.assert_measured(self.logic.measureFlow(phase, vencCmS=80, rois=self.rois))
+
+    def test_bad_input_raises_and_leaves_the_scene_as_it_was(self):
+        phase, elsewhere = self.sequence_of(self.phase), rigid_shift()
+        elsewhere.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(shifted(np.eye(4), (50, 0, 0))))
+        self.rois.SetAndObserveTransformNodeID(elsewhere.GetID())
+        before = data_nodes()
+        for cause, arguments in (
+            ("does not state its VENC", (phase,)),
+            ("No region lies in", (phase, None, 80, self.rois)),
+            ("not a volume", (None,)),
+        ):
+            with self.assertRaisesRegex(InputError, cause):
+                self.logic.measureFlow(*arguments)
+        self.assertEqual(data_nodes(), before)
+
+    def test_a_4d_nifti_loaded_as_a_volume_is_measured_like_its_file(self):
+        table = self.logic.measureFlow(self.logic.openPhaseContrast(sample_data.PHASE_FILE))
+        loaded = slicer.util.loadVolume(str(sample_data.PHASE_FILE))
+        self.assertEqual(flows(self.logic.measureFlow(loaded, rois=linked(table, "rois"))), flows(table))
+
+
+class SegmentingCta(Workflow):
+    def test_the_arteries_lie_on_the_scan_as_it_is_displayed_and_slicer_imports_nothing_heavy(self):
+        whole = volume_from_node(sample_data.load_cta())
+        scan = add_volume(slicer.mrmlScene, whole.with_array(whole.array[:64]), "neck")
+        centres = []
+        for shift in (None, rigid_shift(), warping_shift()):
+            scan.SetAndObserveTransformNodeID(shift and shift.GetID())
+            arteries = segmentation_from_node(self.logic.segmentCta(scan))
+            centres.append(arteries.ras_of(np.argwhere(arteries.array).mean(axis=0)))
+        np.testing.assert_allclose(centres[1:], [centres[0] + SHIFT_MM] * 2, atol=0.1)
+        self.assertFalse(WORKERS_PACKAGES & sys.modules.keys())

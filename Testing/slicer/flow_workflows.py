@@ -1,0 +1,222 @@
+"""The Flow tab."""
+
+import os
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import slicer
+from DICOMLib import DICOMUtils
+from driving import Workflow, cells, data_nodes, press_return, unfold
+from support.flow_phantom import NECK, VEIN, flow_phantom
+from support.pcmri_files import write_siemens
+from VesselSegLib import installer, sample_data
+from VesselSegLib.parameters import FLOW_TAB
+
+from VesselSegLogic import Volume
+from VesselSegLogic.scene.markups import points_of
+from VesselSegLogic.scene.records import linked
+from VesselSegLogic.scene.tables import rows_of
+from VesselSegLogic.scene.volumes import add_volume
+
+RICA, LICA = NECK[:2]
+
+
+def centre(tube):
+    return np.array([tube.right_mm, tube.anterior_mm, 30.0])
+
+
+class FlowWorkflow(Workflow):
+    def setUp(self):
+        super().setUp()
+        self.panel = self.open_tab(FLOW_TAB)
+        self.chooser, self.editor = self.panel.chooser, self.panel.editor
+
+    def flows(self):
+        return {name: float(row[0]) for name, row in cells(self.panel.table).items() if row[0]}
+
+    def open_phantom(self, tubes=(*NECK, VEIN), name="scan", **attributes):
+        scan, rois = flow_phantom(tubes, frames=4)
+        write_siemens(scan, self.folder / name, **attributes)
+        with mock.patch("qt.QFileDialog") as dialog:
+            dialog.getExistingDirectory.return_value = str(self.folder / name)
+            self.chooser.ui.browseButton.menu().actions()[0].trigger()
+        self.settle()
+        return rois
+
+    def open_with_true_rois(self, *arguments, **options):
+        rois = self.open_phantom(*arguments, **options)
+        self.chooser.cine.add_rois(rois)
+        self.settle()
+
+    def pick(self, tube):
+        self.press(self.editor.ui.pickButton)
+        self.click(centre(tube))
+
+    def rename(self, name):
+        self.editor.ui.nameBox.setEditText(name)
+        press_return(self.editor.ui.nameBox)
+        self.settle()
+
+    def assert_flow(self, name, tube, *, share=1.0, within=0.06):
+        expected = share * tube.flow_ml_min
+        self.assertAlmostEqual(self.flows()[name], expected, delta=within * abs(expected))
+
+
+class FindingTheArteries(FlowWorkflow):
+    def test_one_click_measures_the_sample_and_another_keeps_the_edited_rois(self):
+        sample_data.load_phase_contrast()
+        self.press(self.panel.ui.findButton)
+        self.assertEqual(list(self.flows()), ["RICA", "LICA", "RECA", "LECA", "RVA", "LVA", "Total CBF"])
+        first = self.chooser.cine.rois
+        self.select_row(self.panel.table, "RECA")
+        self.press(self.editor.ui.deleteButton)
+        box = self.panel.network.ui.modelBox
+        box.setCurrentIndex(box.count - 1)
+        self.press(self.panel.ui.findButton)
+        self.assertIn("RECA", self.flows())
+        self.choose(self.panel.ui.roisSelector, first)
+        self.assertEqual(len(self.flows()), 6)
+
+    def test_a_refused_scan_leaves_the_scene_as_it_was(self):
+        scan = flow_phantom([VEIN], frames=1)[0]
+        add_volume(slicer.mrmlScene, Volume(scan.velocity_cm_s, scan.ijk_to_ras), "phase")
+        self.settle()
+        before = data_nodes()
+        self.chooser.ui.vencBox.value = 80
+        self.press(self.panel.ui.findButton)
+        self.assertIn("No neck arteries found", self.message)
+        self.assertNotIn("--rois", self.message)
+        self.assertEqual(data_nodes(), before)
+
+
+class OpeningAScan(FlowWorkflow):
+    def test_a_folder_shows_its_venc_and_plays_in_colours_centred_on_zero(self):
+        self.open_phantom()
+        ui, cine = self.chooser.ui, self.chooser.cine
+        self.assertEqual((ui.vencBox.value, ui.vencSourceLabel.text), (80, "Siemens header"))
+        display = cine.velocity.GetDisplayNode()
+        self.assertEqual((display.GetWindowLevelMin(), display.GetWindowLevelMax()), (-80, 80))
+        self.press(slicer.util.findChild(ui.playWidget, "pushButton_VcrNext"))
+        np.testing.assert_array_equal(
+            slicer.util.arrayFromVolume(cine.velocity)[0], cine.scan().velocity_cm_s[1]
+        )
+
+    def test_several_acquisitions_are_listed_to_choose_from(self):
+        write_siemens(flow_phantom(frames=2, venc_cm_s=60)[0], self.folder / "scan", number=20)
+        self.open_phantom()
+        self.assertIn("several scans", self.message)
+        box = self.chooser.ui.acquisitionBox
+        box.setCurrentIndex(next(index for index in range(box.count) if "VENC 60" in box.itemText(index)))
+        self.press(self.chooser.ui.openButton)
+        self.assertEqual(self.chooser.ui.vencBox.value, 60)
+
+    def test_a_missing_venc_is_asked_for_and_never_carried_to_the_next_scan(self):
+        scan = flow_phantom(frames=1)[0]
+        phase = Volume(np.rint(scan.velocity_cm_s / 80 * 4096).astype(np.int16), scan.ijk_to_ras)
+        other, _chosen = (add_volume(slicer.mrmlScene, phase, name) for name in ("other", "phase"))
+        self.press(self.chooser.ui.openButton)
+        self.assertIn("does not state its VENC", self.message)
+        self.chooser.ui.vencBox.value = 80
+        self.press(self.chooser.ui.openButton)
+        self.pick(RICA)
+        self.assert_flow("ROI 1", RICA, within=0.1)
+        self.choose(self.chooser.ui.phaseSelector, other)
+        self.assertEqual((self.chooser.ui.vencBox.value, self.flows()), (0, {}))
+
+    def test_the_dicom_browser_offers_the_acquisition_first(self):
+        write_siemens(flow_phantom(frames=3)[0], self.folder / "scan", PatientID="1", PatientName="Phantom")
+        with DICOMUtils.TemporaryDICOMDatabase(str(self.folder / "database")) as database:
+            DICOMUtils.importDicom(str(self.folder / "scan"), database)
+            DICOMUtils.loadPatientByUID(database.patients()[0])
+        self.settle()
+        scan = self.chooser.cine.scan()
+        self.assertEqual((scan.venc_cm_s, scan.frame_count, scan.magnitude is None), (80, 3, False))
+
+
+class EditingRois(FlowWorkflow):
+    def test_rois_are_picked_and_drawn_with_only_slicers_own_packages(self):
+        self.enterContext(mock.patch.dict(os.environ, VESSELSEG_PYTHON=""))
+        self.tabs.status.check_packages()
+        self.addCleanup(self.tabs.status.ui.installRow.hide)
+        self.assertEqual(self.tabs.status.ui.installButton.visible, bool(installer.missing_packages()))
+        self.open_phantom()
+        self.assertIn("PythonSlicer", self.logic.runner.worker.interpreter.executable)
+        self.pick(LICA)
+        self.rename("left internal carotid artery")
+        self.assert_flow("LICA", LICA)
+        self.press(self.editor.ui.drawButton)
+        for angle in np.arange(6) * np.pi / 3:
+            self.click(centre(VEIN) + 4 * np.array([np.cos(angle), np.sin(angle), 0]))
+        self.click(centre(VEIN), button="Right")
+        self.assert_flow("ROI 1", VEIN)
+        self.pick(LICA)
+        self.assertIn("has an ROI already", self.message)
+
+    def test_a_row_selects_its_vessel_and_a_dragged_handle_changes_its_figures(self):
+        self.open_with_true_rois()
+        before = cells(self.panel.table)
+        self.select_row(self.panel.table, "LICA")
+        self.assertEqual(cells(self.panel.table), before)
+        handles = np.array(points_of(self.editor.handles))
+        np.testing.assert_allclose(handles.mean(axis=0), centre(LICA), atol=0.4)
+        self.drag(handles[0], (handles[0] + 3 * centre(LICA)) / 4)
+        after = cells(self.panel.table)
+        self.assertLess(self.flows()["LICA"], float(before["LICA"][0]) - 10)
+        self.assertEqual(after["RICA"], before["RICA"])
+        self.assertNotEqual(after["Total CBF"], before["Total CBF"])
+        chart = linked(self.chooser.cine.sequence, "waveforms")
+        plotted = [float(row["LICA"]) for row in rows_of(linked(chart, "values"))]
+        self.assertAlmostEqual(np.mean(plotted), self.flows()["LICA"], delta=1)
+
+    def test_the_figures_follow_the_segment_editor(self):
+        self.open_with_true_rois()
+        area = float(cells(self.panel.table)["RICA"][1])
+        self.press(self.editor.ui.editorButton)
+        editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        editor.setCurrentSegmentID("RICA")
+        editor.setActiveEffectByName("Paint")
+        self.click(centre(RICA) + np.array([0, -3.5, 0]))
+        editor.setActiveEffectByName("")
+        self.assertGreater(float(cells(self.panel.table)["RICA"][1]), area)
+
+    def test_rois_are_swapped_and_deleted_and_an_occlusion_is_confirmed(self):
+        self.open_with_true_rois()
+        before = self.flows()
+        self.select_row(self.panel.table, "RICA")
+        self.rename("RECA")
+        self.assertEqual((self.flows()["RICA"], self.flows()["RECA"]), (before["RECA"], before["RICA"]))
+        self.select_row(self.panel.table, "RICA")
+        self.press(self.editor.ui.deleteButton)
+        self.assertNotIn("Total CBF", self.flows())
+        self.assertIn("RICA", self.panel.ui.findingsLabel.text)
+        self.press(self.panel.ui.occludedBox)
+        self.assertAlmostEqual(self.flows()["Total CBF"], before["Total CBF"] - before["RICA"], delta=2)
+
+    def test_an_overruled_venc_and_sign_are_as_they_were_in_a_reopened_scene(self):
+        self.open_with_true_rois()
+        self.chooser.ui.vencBox.value = 40
+        self.chooser.ui.signBox.setCurrentIndex(2)
+        self.settle()
+        self.assert_flow("RICA", RICA, share=-0.5)
+        self.select_row(self.panel.table, "RICA")
+        shown = cells(self.panel.table), self.panel.ui.findingsLabel.text
+        self.save_and_reopen()
+        self.assertEqual((cells(self.panel.table), self.panel.ui.findingsLabel.text), shown)
+        self.assertEqual(self.chooser.ui.vencSourceLabel.text, "entered; the files say 80")
+        self.assertFalse(slicer.util.getNodesByClass("vtkMRMLMarkupsNode"))
+
+    def test_deleting_the_rois_leaves_no_figure(self):
+        self.open_with_true_rois()
+        cine = self.chooser.cine
+        slicer.mrmlScene.RemoveNode(cine.rois)
+        self.settle()
+        self.assertEqual((self.flows(), rows_of(linked(cine.sequence, "table"))), ({}, []))
+
+    def test_a_second_scan_gives_the_reserve(self):
+        self.open_with_true_rois([replace(tube, peak_cm_s=1.3 * tube.peak_cm_s) for tube in NECK], "after")
+        after = self.chooser.cine
+        self.open_with_true_rois(NECK, "before")
+        unfold(self.panel.ui.reserveBox)
+        self.choose(self.panel.reserve.ui.secondSelector, after.sequence)
+        self.assertAlmostEqual(float(cells(self.panel.reserve.table)["Total CBF"][2]), 30, delta=1)

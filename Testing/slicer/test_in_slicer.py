@@ -1,0 +1,49 @@
+"""Starts the real Slicer application and has its test runner run the module's tests."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+MODULE_FOLDER = HERE.parents[1] / "VesselSeg"
+
+pytestmark = pytest.mark.skipif(not shutil.which("Slicer"), reason="3D Slicer is not on PATH as Slicer")
+
+
+@pytest.mark.parametrize(
+    ("options", "suites"),
+    [
+        pytest.param([], ["VesselSeg", "workflows"], id="with a main window"),
+        pytest.param(["--no-main-window"], ["VesselSeg", "console_workflows"], id="without a main window"),
+    ],
+)
+def test_slicers_test_runner_passes_and_skips_nothing(options, suites):
+    code = f"import slicer.testing\nfor name in {suites!r}: slicer.testing.runUnitTest({str(HERE)!r}, name)"
+    command = [
+        "Slicer",
+        "--no-splash",
+        "--testing",
+        *options,
+        "--additional-module-paths",
+        str(MODULE_FOLDER),
+    ]
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    run = subprocess.run(
+        [*command, "--python-code", code],
+        env=environment | {"VESSELSEG_PYTHON": sys.executable},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        timeout=1800,
+    )
+    print(run.stdout)
+    assert re.findall(r"^Ran [1-9]\d* tests? in .*\s+(OK.*|FAILED.*)$", run.stdout, re.M) == ["OK"] * len(
+        suites
+    )
+    assert run.returncode == 0

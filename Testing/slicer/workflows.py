@@ -1,0 +1,7 @@
+"""Every workflow that needs the main window, for Slicer's test runner."""
+
+MODULES = ("flow_workflows", "cta_workflows", "batch_workflows")
+
+
+def load_tests(loader, tests, pattern):
+    return loader.loadTestsFromNames(MODULES)

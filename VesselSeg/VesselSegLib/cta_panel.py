@@ -1,0 +1,97 @@
+"""The CTA tab."""
+
+from typing import Any
+
+import slicer
+
+from VesselSegLogic.scene.records import linked, newest_linked_to
+from VesselSegLogic.scene.volumes import Node
+
+from . import views
+from .arteries_panel import ArteriesPanel
+from .cta_tasks import ARTERIES, EXCLUSIONS, SEEDS, placed_points, segment_task
+from .growing_panel import GrowingPanel
+from .logic import Logic
+from .network_choice import NetworkChoice
+from .panel import Panel
+from .smoothing_panel import SmoothingPanel
+from .status import Status
+
+
+class CtaPanel(Panel):
+    """The scan, the main button, and the sections below them."""
+
+    form = "Cta"
+
+    def __init__(self, logic: Logic, status: Status) -> None:
+        super().__init__(logic, status)
+        self.arteries = self.add_part(self.ui.arteriesSlot, ArteriesPanel(logic, status))
+        self.smoothing = self.add_part(self.ui.smoothingSlot, SmoothingPanel(logic, status))
+        self.growing = self.add_part(self.ui.growingSlot, GrowingPanel(logic, status))
+        self.network = self.add_part(self.ui.networkSlot, NetworkChoice(logic, status, "cta"))
+        self.on(self.ui.segmentButton.clicked, self._segment)
+        self.on(self.ui.ctaSelector.nodeActivated, self._show_scan)
+        self.on(self.ui.smoothingBox.contentsCollapsed, self.smoothing.leave)
+
+    def attach(self, parameters: Any) -> None:
+        """Offer the scan that was loaded last, if there is none chosen."""
+        super().attach(parameters)
+        self._shown = parameters.ctaVolume
+        self.watch("scene", slicer.mrmlScene, [slicer.mrmlScene.NodeAddedEvent], self._suggest)
+        self.later(self._suggest)
+
+    def detach(self) -> None:
+        """Let go of the scan."""
+        self._shown = None
+        super().detach()
+
+    def refresh(self) -> None:
+        """Show the result that belongs to the chosen scan."""
+        scan = self.parameters.ctaVolume
+        self.ui.segmentButton.enabled = bool(scan) and not self.runner.has_job
+        self.ui.smoothingSlot.enabled = self.ui.growingSlot.enabled = bool(scan)
+        if scan is not self._shown:
+            self._shown = scan
+            self.parameters.arteries = newest_linked_to(scan, ARTERIES)
+
+    def _suggest(self) -> None:
+        if not self.parameters.ctaVolume:
+            volumes = reversed(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
+            self.parameters.ctaVolume = next(filter(_may_be_a_ct, volumes), None)
+
+    def _show_scan(self) -> None:
+        if views.slice_logic() and self.parameters.ctaVolume:
+            slicer.util.setSliceViewerLayers(background=self.parameters.ctaVolume, foreground=None, fit=True)
+
+    def _segment(self) -> None:
+        parameters, scan = self.parameters, self.parameters.ctaVolume
+        task = segment_task(
+            scan,
+            seeds=placed_points(scan, SEEDS),
+            exclusions=placed_points(scan, EXCLUSIONS),
+            keep_plaque=parameters.keepPlaque,
+            model=parameters.ctaModel,
+            device=parameters.ctaDevice,
+        )
+        self.runner.submit(task.then(self._show))
+
+    def _show(self, arteries: Node) -> None:
+        scan = linked(arteries, ARTERIES)
+        self.leave()
+        views.show_arteries(scan, arteries, linked(arteries, "angiogram"))
+        for earlier in (self.parameters.arteries, self.growing.region):
+            if earlier:
+                earlier.SetDisplayVisibility(False)
+        self.parameters.ctaVolume = self._shown = scan
+        self.parameters.arteries = arteries
+
+
+def _may_be_a_ct(node: Node) -> bool:
+    is_plain = node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
+    is_result = newest_linked_to(node, "angiogram") is not None
+    return (
+        is_plain
+        and not is_result
+        and bool(node.GetImageData())
+        and 1 not in node.GetImageData().GetDimensions()
+    )

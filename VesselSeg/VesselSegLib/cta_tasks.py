@@ -1,0 +1,98 @@
+"""The CTA job as a task, the same for the panel and the console."""
+
+import uuid
+from functools import reduce
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from VesselSegLogic.cta.lumen.result import LumenResult
+from VesselSegLogic.scene.lumen import add_lumen, lumen_in, with_artery
+from VesselSegLogic.scene.markups import points_of
+from VesselSegLogic.scene.records import link, linked, newest_linked_to, record_of, update_record
+from VesselSegLogic.scene.regions import edited_regions
+from VesselSegLogic.scene.segmentations import add_segmentation, fingerprint, segmentation_from_node
+from VesselSegLogic.scene.volumes import Node, add_volume, volume_from_node, volume_version
+from VesselSegLogic.segmentation import Segmentation
+from VesselSegLogic.volume import Volume
+from VesselSegLogic.worker.messages import Call
+
+from . import kept
+from .runner import Task
+
+# The roles in which a node refers to its scan.
+ARTERIES, SEEDS, EXCLUSIONS = "arteriesOf", "seedsOf", "exclusionsOf"
+_LUMEN = "VesselSegLogic.cta.lumen.measure"
+
+
+def displayed_ct(node: Node) -> tuple[Volume, str]:
+    """A scan for live feedback, and a key that stands for it. The last is kept, and so sent only once."""
+    version = volume_version(node)
+    if version not in kept.ct:
+        kept.ct.clear()
+        kept.ct[version] = volume_from_node(node), uuid.uuid4().hex
+    return kept.ct[version]
+
+
+def placed_points(scan: Node, role: str) -> list[tuple[float, float, float]]:
+    """The seeds or exclusion points that were placed for a scan in the panel."""
+    return points_of(newest_linked_to(scan, role))
+
+
+def segment_task(scan: Node, *, model: str | None, **options: Any) -> Task:
+    """Adds a new segmentation and angiogram, and ends with the first. The options are `analyse_cta`'s."""
+    call = Call(
+        "VesselSegLogic.jobs.cta:analyse_cta", (volume_from_node(scan),), {"model": model or None, **options}
+    )
+    return Task(_("Segmenting the arteries"), call, lambda result: _add(scan, result, options), (scan,))
+
+
+def add_arteries(scan: Node, segmentation: Segmentation, *, made: str) -> Node:
+    """A new segmentation node that is a scan's latest result."""
+    arteries = add_segmentation(slicer.mrmlScene, segmentation, f"{scan.GetName()} arteries", made=made)
+    link(arteries, ARTERIES, scan)
+    tie_to_scan(arteries, scan)
+    return arteries
+
+
+def tie_to_scan(segmentation: Node, scan: Node) -> None:
+    """Make the Segment Editor and Slicer's exports use the scan, and file the segmentation beside it."""
+    segmentation.SetNodeReferenceID(segmentation.GetReferenceImageGeometryReferenceRole(), scan.GetID())
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    study = hierarchy.GetItemParent(hierarchy.GetItemByDataNode(scan))
+    hierarchy.SetItemParent(hierarchy.GetItemByDataNode(segmentation), study)
+
+
+def lumen_task(scan: Node, arteries: Node) -> Task:
+    """Adds a table of the lumens, and ends with it. Unedited arteries keep the points that the user moved."""
+    measured, earlier = fingerprint(arteries), linked(arteries, "lumen")
+    moved = (
+        set(record_of(earlier).get("moved", ())) - edited_regions(arteries, since=earlier)
+        if earlier
+        else set()
+    )
+    by_hand = [artery for artery in lumen_in(earlier).arteries if artery.vessel in moved] if moved else []
+
+    def add(result: LumenResult) -> Node:
+        table = add_lumen(arteries, reduce(with_artery, by_hand, result))
+        update_record(table, {"fingerprint": measured, "moved": sorted(moved)})
+        return table
+
+    call = Call(f"{_LUMEN}:measure_lumen", (volume_from_node(scan), segmentation_from_node(arteries)))
+    return Task(_("Measuring the lumens"), call, add, (scan, arteries))
+
+
+def path_task(scan: Node, ends: Node) -> Task:
+    """Adds a table of the lumen between the two points of a markups node, and ends with it."""
+    call = Call(f"{_LUMEN}:measure_between", (displayed_ct(scan)[0], *points_of(ends)))
+    return Task(_("Tracing the artery"), call, lambda result: add_lumen(ends, result), (scan, ends))
+
+
+def _add(scan: Node, result: Any, settings: dict[str, Any]) -> Node:
+    scene, name = slicer.mrmlScene, scan.GetName()
+    made = "SEMIAUTOMATIC" if settings.get("seeds") else "AUTOMATIC"
+    arteries = add_arteries(scan, result.arteries, made=made)
+    update_record(arteries, {"model": result.model, "settings": settings})
+    link(arteries, "angiogram", add_volume(scene, result.angiogram, f"{name} without bone"))
+    return arteries

@@ -1,0 +1,111 @@
+"""Seeds, exclusion points, and the region that is grown from them while they move."""
+
+from functools import partial
+
+import slicer
+from slicer.i18n import tr as _
+
+from VesselSegLogic.scene.records import findings_of, link, newest_linked_to
+from VesselSegLogic.scene.regions import edited_regions
+from VesselSegLogic.scene.segmentations import add_segmentation, set_grid, update_segmentation
+from VesselSegLogic.scene.volumes import Node
+from VesselSegLogic.segmentation import Segmentation
+from VesselSegLogic.volume import Volume
+from VesselSegLogic.worker.messages import Call
+
+from .cta_tasks import EXCLUSIONS, SEEDS, displayed_ct, placed_points, tie_to_scan
+from .logic import Logic
+from .panel import Panel
+from .point_button import PointButton
+from .result_table import show_findings
+from .runner import Task
+from .status import Status
+
+_GROWN = "grownIn"
+_MADE = "SEMIAUTOMATIC"
+
+
+class GrowingPanel(Panel):
+    """The region is replaced as it regrows. One that the user has edited stays, beside a new one."""
+
+    form = "Growing"
+
+    def __init__(self, logic: Logic, status: Status) -> None:
+        super().__init__(logic, status)
+        ui = self.ui
+        self.seeds = PointButton(
+            self, (ui.seedButton, ui.seedWidget), SEEDS, (_("seeds"), (0.2, 0.9, 0.3)), self._grow
+        )
+        self.exclusions = PointButton(
+            self,
+            (ui.exclusionButton, ui.exclusionWidget),
+            EXCLUSIONS,
+            (_("exclusions"), (0.3, 0.6, 1.0)),
+            self._grow,
+        )
+        self._grown_with: object = None
+
+    @property
+    def region(self) -> Node | None:
+        """The chosen scan's latest grown region."""
+        return newest_linked_to(self.parameters.ctaVolume, _GROWN)
+
+    def refresh(self) -> None:
+        """Follow the chosen scan, and regrow if a setting has changed since it was chosen."""
+        self.seeds.refresh()
+        self.exclusions.refresh()
+        region = self.region
+        show_findings(self.ui.growingLabel, findings_of(region) if region else ())
+        if self.watch("scan", self.parameters.ctaVolume, (), self.refresh):
+            self._grown_with = self._settings()
+        elif self.parameters.ctaVolume:
+            self._grow()
+
+    def leave(self) -> None:
+        """Stop placing."""
+        self.seeds.stop()
+        self.exclusions.stop()
+
+    def _settings(self) -> tuple[float | None, dict[str, object]]:
+        parameters, scan = self.parameters, self.parameters.ctaVolume
+        return None if parameters.automaticStrength else parameters.strengthHu, {
+            "seeds": placed_points(scan, SEEDS),
+            "exclusions": placed_points(scan, EXCLUSIONS),
+            "tolerance_hu": parameters.toleranceHu,
+            "stop_at_leak": parameters.stopAtLeak,
+        }
+
+    def _grow(self) -> None:
+        settings, scan = self._settings(), self.parameters.ctaVolume
+        if settings == self._grown_with:
+            return
+        self._grown_with = strength_hu, options = settings
+        if not options["seeds"]:
+            self._empty()
+            return
+        volume, key = displayed_ct(scan)
+        call = Call("VesselSegLogic.worker.cta_steps:grow_in_smoothed", (volume, key, strength_hu), options)
+        task = Task(
+            _("Growing from the seeds"), call, partial(self._show, scan, volume), (scan,), stream=_GROWN
+        )
+        self.runner.submit(task)
+
+    def _empty(self) -> None:
+        if (region := self.region) and not edited_regions(region):
+            slicer.mrmlScene.RemoveNode(region)
+        self.later(self.refresh)
+
+    def _show(self, scan: Node, grid: Volume, grown: Segmentation) -> None:
+        self.status.clear()
+        if not placed_points(scan, SEEDS):
+            return
+        region = newest_linked_to(scan, _GROWN)
+        if region and not edited_regions(region):
+            update_segmentation(region, grown, made=_MADE)
+        else:
+            region = add_segmentation(slicer.mrmlScene, grown, f"{scan.GetName()} grown", made=_MADE)
+            link(region, _GROWN, scan)
+            tie_to_scan(region, scan)
+        set_grid(region, grid)
+        region.SetDisplayVisibility(True)
+        self.later(self.refresh)

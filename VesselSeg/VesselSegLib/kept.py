@@ -1,0 +1,17 @@
+"""Scans as core types, kept between edits and freed with their scene."""
+
+from VesselSegLogic.phase_contrast import PhaseContrast
+from VesselSegLogic.scene.volumes import Node
+from VesselSegLogic.volume import Volume
+
+ct: dict[object, tuple[Volume, str]] = {}
+"""The last CT and its key for the worker, by the version of its node."""
+
+scans: dict[Node, tuple[object, PhaseContrast]] = {}
+"""The version and the prepared scan of each recent Cine, by its sequence."""
+
+
+def forget_all() -> None:
+    """Free them all."""
+    ct.clear()
+    scans.clear()

@@ -1,0 +1,185 @@
+"""Runs calls in the worker, one at a time, without holding up Slicer's event loop."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from VesselSegLogic.errors import InputError
+from VesselSegLogic.scene.transaction import all_or_nothing
+from VesselSegLogic.scene.volumes import Node
+from VesselSegLogic.worker.client import Worker
+from VesselSegLogic.worker.messages import Call, WorkerError
+
+from .interpreter import worker_interpreter
+
+POLL_INTERVAL_MS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A call, and what becomes of its result.
+
+    Attributes:
+        title: What the progress bar says until the call names a step.
+        finish: Puts the call's result into the scene. The scene is not touched before.
+        inputs: The nodes that `finish` needs. The task fails if one of them is deleted.
+        stream: Marks feedback that is asked for again and again, of which only the latest need run.
+        on_failure: Told of the error before it is shown or raised.
+    """
+
+    title: str
+    call: Call
+    finish: Callable[[Any], Any]
+    inputs: tuple[Node, ...] = ()
+    stream: object = None
+    on_failure: Callable[[Exception], None] = lambda error: None
+
+    def then(self, step: Callable[[Any], Any]) -> "Task":
+        """The same task, with a further step that takes what `finish` returns."""
+        return replace(self, finish=lambda result: step(self.finish(result)))
+
+    def or_else(self, on_failure: Callable[[Exception], None]) -> "Task":
+        """The same task, with a step for when it fails."""
+        return replace(self, on_failure=on_failure)
+
+
+class Runner:
+    """A queue of tasks before the one warm worker.
+
+    Attributes:
+        on_change: Called when a task starts, reports progress or ends.
+        on_error: Called with the error of a submitted task.
+        progress: The running task's fraction done and step, once it has reported any.
+    """
+
+    def __init__(self) -> None:
+        self.on_change: Callable[[], None] = lambda: None
+        self.on_error: Callable[[Exception], None] = lambda error: None
+        self.running: Task | None = None
+        self.progress: tuple[float, str] | None = None
+        self.worker: Worker | None = None
+        self._waiting: list[Task] = []
+        self._timer = qt.QTimer()
+        self._timer.setInterval(POLL_INTERVAL_MS)
+        self._timer.timeout.connect(self._advance_and_report)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether nothing runs or waits."""
+        return self.running is None and not self._waiting
+
+    @property
+    def has_job(self) -> bool:
+        """Whether anything other than live feedback runs or waits."""
+        return any(task and not task.stream for task in (self.running, *self._waiting))
+
+    def is_running(self, stream: object) -> bool:
+        """Whether the running task belongs to a stream."""
+        return self.running is not None and self.running.stream == stream
+
+    def submit(self, task: Task) -> None:
+        """Queue a task, and return at once."""
+        self._waiting = [other for other in self._waiting if not task.stream or other.stream != task.stream]
+        self._waiting.append(task)
+        self._timer.start()
+        self.on_change()
+
+    def wait(self) -> None:
+        """Block until every submitted task has ended."""
+        while not self.is_idle:
+            _wait_a_moment()
+
+    def run(self, task: Task) -> Any:
+        """Run a task after those that are queued, and return what its `finish` does. Raises its error."""
+        self.wait()
+        results: list[Any] = []
+        self._timer.stop()
+        self._waiting.append(task.then(results.append))
+        try:
+            while not results and not self.is_idle:
+                self._advance()
+                _wait_a_moment()
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
+        if not results:
+            raise WorkerError(_("The run was cancelled before it finished. Start it again."))
+        return results[0]
+
+    def cancel(self) -> None:
+        """Drop every task, and end the worker if it is at work."""
+        if self.running:
+            self._end_worker()
+        self._waiting.clear()
+        self._set_running(None)
+
+    def close(self) -> None:
+        """Cancel, and end the worker even if it is idle."""
+        self.cancel()
+        self._end_worker()
+        self._timer.stop()
+
+    def _advance_and_report(self) -> None:
+        try:
+            self._advance()
+        except Exception as error:
+            self.on_error(error)
+        if self.is_idle:
+            self._timer.stop()
+
+    def _advance(self) -> None:
+        if self.running:
+            self._watch(self.running)
+        if not self.running and self._waiting:
+            self._start(self._waiting.pop(0))
+
+    def _start(self, task: Task) -> None:
+        try:
+            interpreter = worker_interpreter()
+            if self.worker and not (self.worker.is_alive and self.worker.interpreter == interpreter):
+                self._end_worker()
+            self.worker = self.worker or Worker(interpreter)
+            self.worker.start(task.call)
+            self.running = task
+        finally:
+            self._set_running(self.running)
+
+    def _watch(self, task: Task) -> None:
+        assert self.worker is not None
+        if not all(slicer.mrmlScene.IsNodePresent(node) for node in task.inputs):
+            self.cancel()
+            raise InputError(_("An input was deleted, so the run was stopped. Choose the input again."))
+        if not self.worker.is_done():
+            if (progress := self.worker.progress()) != self.progress:
+                self.progress = progress
+                self.on_change()
+            return
+        # `finish` may let events through, and they must not find this task again.
+        self.running = None
+        try:
+            with all_or_nothing(slicer.mrmlScene):
+                task.finish(self.worker.result())
+        except Exception as error:
+            task.on_failure(error)
+            raise
+        finally:
+            self._set_running(self.running)
+
+    def _set_running(self, task: Task | None) -> None:
+        self.running, self.progress = task, None
+        self.on_change()
+
+    def _end_worker(self) -> None:
+        if self.worker:
+            self.worker.close()
+        self.worker = None
+
+
+def _wait_a_moment() -> None:
+    slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)
+    time.sleep(POLL_INTERVAL_MS / 1000)

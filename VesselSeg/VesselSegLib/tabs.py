@@ -1,0 +1,101 @@
+"""The module's panel: its tabs, each built when it is first shown, and the settings."""
+
+import os
+import pkgutil
+from typing import Any
+
+import slicer
+from slicer.util import VTKObservationMixin
+
+from .interpreter import PYTHON_VARIABLE, choose_python, chosen_python
+from .logic import Logic
+from .panel import Panel, set_silently
+from .parameters import Parameters
+from .status import Status
+
+_PANELS = (
+    "cta_panel:CtaPanel",
+    "flow_panel:FlowPanel",
+    "metrics_panel:MetricsPanel",
+    "batch_panel:BatchPanel",
+)
+
+
+class Tabs(Panel):
+    """Ties the panels to the life of the scene, and to the runner."""
+
+    form = "VesselSeg"
+
+    def __init__(self, logic: Logic) -> None:
+        super().__init__(logic, Status(logic.runner))
+        self._panels: dict[int, Any] = {}
+        self._had_job = False
+        self._scene_events = VTKObservationMixin()
+        self.runner.on_change, self.runner.on_error = self._runner_changed, self.status.show_error
+        self.ui.pythonEdit.currentPath = chosen_python()
+        self.ui.pythonEdit.enabled = not os.environ.get(PYTHON_VARIABLE)
+        self.on(self.ui.pythonEdit.currentPathChanged, self._choose_python)
+        self.on(self.ui.tabs.currentChanged, self._tab_chosen)
+
+    def panel(self, tab: int) -> Any:
+        """Show a tab, and return its panel."""
+        self.enter()
+        self.parameters.tab = tab
+        self.refresh()
+        return self._panels[tab]
+
+    def enter(self) -> None:
+        """Start to follow the scene. Until the module is first opened, only its console calls exist."""
+        if self._scene_events.Observations:
+            return
+        scene = slicer.mrmlScene
+        for event in (
+            scene.StartCloseEvent,
+            scene.StartImportEvent,
+            scene.EndCloseEvent,
+            scene.EndImportEvent,
+        ):
+            self._scene_events.addObserver(scene, event, self._scene_changed)
+        self._scene_changed()
+        self.refresh()
+
+    def close(self) -> None:
+        """Let go of everything, when the module is unloaded."""
+        self._scene_events.removeObservers()
+        if self.is_attached:
+            self.detach()
+        self.logic.close()
+
+    def refresh(self) -> None:
+        """Show the tab that the parameters name."""
+        tab = self.parameters.tab
+        if tab not in self._panels:
+            panel = pkgutil.resolve_name(f"{__package__}.{_PANELS[tab]}")(self.logic, self.status)
+            self._panels[tab] = self.add_part(self.ui.tabs.widget(tab), panel)
+            panel.attach(self.parameters)
+        set_silently(self.ui.tabs, "currentIndex", tab)
+        slot = self._panels[tab].ui.statusSlot.layout()
+        if slot.isEmpty():
+            slot.addWidget(self.status.widget)
+
+    def _scene_changed(self, *_event: Any) -> None:
+        scene = slicer.mrmlScene
+        if self.is_attached:
+            self.detach()
+            self.status.clear()
+        if not (scene.IsClosing() or scene.IsImporting()):
+            self.attach(Parameters(self.logic.getParameterNode()))  # type: ignore[call-arg]
+
+    def _runner_changed(self) -> None:
+        self.status.show_progress()
+        if self.runner.has_job != self._had_job:
+            self._had_job = self.runner.has_job
+            self.refresh_all()
+
+    def _tab_chosen(self) -> None:
+        self.leave()
+        self.panel(self.ui.tabs.currentIndex)
+
+    def _choose_python(self) -> None:
+        choose_python(self.ui.pythonEdit.currentPath)
+        self.status.check_packages()

@@ -1,0 +1,94 @@
+"""Lumen measurements in the scene: lumen.csv as a table node, which also carries the profiles."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from scipy import ndimage
+from slicer.util import arrayFromVTKMatrix
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from ..cta.lumen.result import ArteryLumen, LumenResult, Profile, Stenosis
+from ..cta.lumen.tables import LUMEN_COLUMNS, lumen_rows
+from ..volume import Volume
+from .records import findings_of, link, record_of, set_findings, update_record
+from .tables import update_table
+from .volumes import Node, add_node
+
+STRAIGHTENED_WIDTH_MM = 24.0
+# Far in front of any patient, so that nothing else in the scene crosses the straightened image.
+STRAIGHTENED_ANTERIOR_MM = 10_000.0
+_PIXEL_MM = 0.2
+
+
+def add_lumen(owner: Node, result: LumenResult) -> Node:
+    """A new table of the lumens that were measured for a segmentation or a pair of points."""
+    table = add_node(owner.GetScene(), "vtkMRMLTableNode", f"{owner.GetName()} lumen")
+    update_lumen(table, result)
+    link(owner, "lumen", table)
+    return table
+
+
+def update_lumen(table: Node, result: LumenResult) -> None:
+    """Replace what a lumen table holds."""
+    update_table(table, LUMEN_COLUMNS, lumen_rows(result))
+    set_findings(table, result.findings)
+    update_record(table, {"arteries": [asdict(artery) for artery in result.arteries]})
+
+
+def lumen_in(table: Node) -> LumenResult:
+    """What a lumen table holds."""
+    return LumenResult(tuple(map(_artery, record_of(table)["arteries"])), findings_of(table))
+
+
+def with_artery(result: LumenResult, artery: ArteryLumen) -> LumenResult:
+    """The result with another answer for one of its arteries."""
+    arteries = tuple(artery if other.vessel == artery.vessel else other for other in result.arteries)
+    return replace(result, arteries=arteries)
+
+
+def straightened(reformat: Any, scan: Volume, profile: Profile, *, rotation_degrees: float) -> Volume:
+    """A lengthwise cut through an artery, whose R is the distance along it and whose S the distance off it.
+
+    Args:
+        reformat: A vtkSlicerGeneralizedReformatLogic with a scene.
+    """
+    curve, node = slicer.vtkMRMLMarkupsCurveNode(), slicer.vtkMRMLTransformNode()
+    curve.SetCurveTypeToLinear()
+    curve.SetControlPointPositionsWorld(_points(profile.points_ras))
+    reformat.ComputeStraighteningTransform(node, curve, [STRAIGHTENED_WIDTH_MM] * 2, _PIXEL_MM)
+    to_scan = node.GetTransformFromParent()
+    along = np.arange(0, profile.distance_mm[-1], _PIXEL_MM)
+    off = np.arange(-STRAIGHTENED_WIDTH_MM / 2, STRAIGHTENED_WIDTH_MM / 2, _PIXEL_MM)
+    x, y, z = arrayFromVTKMatrix(to_scan.GetGridDirectionMatrix())[:3, :3].T
+    start = to_scan.GetDisplacementGrid().GetOrigin() + (x + y) * STRAIGHTENED_WIDTH_MM / 2
+    across = np.cos(np.radians(rotation_degrees)) * x + np.sin(np.radians(rotation_degrees)) * y
+    ras = vtk.vtkPoints()
+    to_scan.TransformPoints(
+        _points((start + off[:, None, None] * across + along[:, None] * z).reshape(-1, 3)), ras
+    )
+    kji = scan.kji_of(vtk_to_numpy(ras.GetData())).T
+    values = ndimage.map_coordinates(scan.array, kji, np.float32, order=1, cval=-1000)
+    place = [
+        [_PIXEL_MM, 0, 0, 0],
+        [0, 0, -1, STRAIGHTENED_ANTERIOR_MM],
+        [0, _PIXEL_MM, 0, off[0]],
+        [0, 0, 0, 1],
+    ]
+    return Volume(values.reshape(1, len(off), len(along)), np.array(place))
+
+
+def _points(ras: np.ndarray) -> vtk.vtkPoints:
+    points = vtk.vtkPoints()
+    points.SetData(numpy_to_vtk(ras, deep=True))
+    return points
+
+
+def _artery(fields: dict[str, Any]) -> ArteryLumen:
+    profile, stenosis = fields["profile"], fields["stenosis"]
+    if profile:
+        arrays = {name: np.array(values) for name, values in profile.items() if name != "states"}
+        profile = Profile(**arrays, states=tuple(profile["states"]))
+    return replace(ArteryLumen(**fields), profile=profile, stenosis=stenosis and Stenosis(**stenosis))
