@@ -1,4 +1,4 @@
-"""Write Resources/SampleData from the simulators: ``python Testing/slicer/make_sample_data.py``."""
+"""Write Resources/SampleData from the simulators: ``python Testing/support/make_sample_data.py``."""
 
 import json
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
-MODULE_FOLDER = HERE.parents[1] / "VesselSeg"
+MODULE_FOLDER = HERE.parents[2] / "VesselSeg"
 
 pytestmark = pytest.mark.skipif(not shutil.which("Slicer"), reason="3D Slicer is not on PATH as Slicer")
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("Slicer"), reason="3D Slicer is
 @pytest.mark.parametrize(
     ("options", "suites"),
     [
-        pytest.param([], ["VesselSeg", "workflows"], id="with a main window"),
+        pytest.param([], ["VesselSeg", "panel_workflows"], id="with a main window"),
         pytest.param(["--no-main-window"], ["VesselSeg", "console_workflows"], id="without a main window"),
     ],
 )

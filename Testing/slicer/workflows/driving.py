@@ -13,7 +13,7 @@ import vtk
 
 from VesselSegLogic.scene.transaction import nodes_of
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))
+sys.path.append(str(Path(__file__).resolve().parents[2]))
 
 PATIENCE_S = 300
 SHIFT_MM = np.array([8.0, -5.0, 3.0])
