@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
+from hashlib import sha256
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from .findings import Finding
 from .volume import Volume, checked_ijk_to_ras
 
 VENC_LIMITS_CM_S = (0.5, 1000.0)
+MS_PER_MIN = 60_000
 UNDATED = date.min
 MAX_FRAMES = 2000
 MAX_VALUES = 2**28  # 1024 x 1024 x 256 frames
@@ -98,6 +100,11 @@ class PhaseContrast:
     def grid(self) -> Volume:
         """The first frame as a Volume of one slice: the grid that regions are drawn on."""
         return Volume(self.velocity_cm_s[:1], self.ijk_to_ras)
+
+    @property
+    def digest(self) -> str:
+        """A checksum of the velocity, which ties a result to the scan that it was measured on."""
+        return sha256(np.ascontiguousarray(self.velocity_cm_s).data).hexdigest()
 
     @property
     def pixel_area_mm2(self) -> float:

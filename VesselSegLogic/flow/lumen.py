@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..phase_contrast import PhaseContrast
+from ..phase_contrast import MS_PER_MIN, PhaseContrast
 from .correct import Corrected
 from .result import VesselFlow
 from .timing import frame_weights
 
 ML_MIN_PER_CM_S_MM2 = 0.6
-MS_PER_MIN = 60_000
 MIN_FRAMES_FOR_INDICES = 8
 PEAK_SUPPORT = 0.6  # A pixel counts only as far as a neighbour reaches this share of its velocity.
 _NEIGHBOURS = np.array([[[0, 1, 0], [1, 0, 1], [0, 1, 0]]], bool)

@@ -172,7 +172,7 @@ def write_flow(folder: Path, scan: PhaseContrast, result: FlowResult, settings: 
         "sign": result.sign,
     }
     write_flow_report(folder, {"Flow": (scan, result)}, settings={**settings, **facts})
-    details = {"scan": facts, "totals": result.totals and asdict(result.totals)}
+    details = {"scan": facts | {"digest": scan.digest}, "totals": result.totals and asdict(result.totals)}
     write_result(
         folder, "flow", settings=settings, findings=result.findings, model=result.model, details=details
     )

@@ -6,6 +6,7 @@ import pytest
 from support.flow_phantom import NECK, flow_phantom
 from support.pcmri_files import write_ge, write_nifti, write_siemens
 
+from VesselSegLogic import read_phase_contrast
 from VesselSegLogic.cli import main
 from VesselSegLogic.io.segmentation import write_segmentation
 
@@ -54,7 +55,10 @@ def test_flow_writes_its_files_and_nothing_that_names_the_patient(study, roi_fil
     waveform = [row for row in table(out / "waveforms.csv") if row["vessel"] == "RICA"]
     assert [float(row["time_ms"]) for row in waveform] == [0, 225, 450, 675]
     assert float(waveform[0]["flow_ml_min"]) == pytest.approx(1.5 * NECK[0].flow_ml_min, rel=0.02)
-    assert json.loads((out / "result.json").read_text())["scan"]["venc_source"] == "Siemens header"
+    facts = json.loads((out / "result.json").read_text())["scan"]
+    assert facts["venc_source"] == "Siemens header"
+    digests = [read_phase_contrast(study, series=series).digest for series in ("12", "15")]
+    assert digests[0] == facts["digest"] != digests[1]
     assert "total_cbf" in capsys.readouterr().out
     assert not any(b"phantom" in path.read_bytes().lower() for path in out.iterdir())
 

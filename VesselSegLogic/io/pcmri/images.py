@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...phase_contrast import ScanOrigin
+from ...phase_contrast import MS_PER_MIN, ScanOrigin
 
-MS_PER_MIN = 60_000
 RR_LIMITS_MS = (200.0, 3000.0)
 
 

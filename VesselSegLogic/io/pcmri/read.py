@@ -40,9 +40,15 @@ def read_phase_contrast(
     """
     if venc_cm_s is not None:
         check_venc(venc_cm_s)
+    return assemble(chosen_acquisition(paths, series=series, phase_range=phase_range), venc_cm_s, phase_range)
+
+
+def chosen_acquisition(
+    paths: Paths, *, series: str | None = None, phase_range: tuple[float, float] | None = None
+) -> Acquisition:
+    """The acquisition that `read_phase_contrast` reads with these options."""
     images = list(_images(path_list(paths)))
-    found = find_acquisitions(images) or _unlabelled(images, phase_range)
-    return assemble(_chosen(found, series), venc_cm_s, phase_range)
+    return _chosen(find_acquisitions(images) or _unlabelled(images, phase_range), series)
 
 
 def list_acquisitions(paths: Paths) -> list[Acquisition]:
