@@ -15,8 +15,13 @@ _COMMAND_MODULES: tuple[str, ...] = (
     "flow",
     "denoise",
     "grow",
+    "lumen",
     "compare",
+    "batch",
+    "export",
     "train",
+    "evaluate",
+    "study",
 )
 
 

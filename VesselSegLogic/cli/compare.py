@@ -17,7 +17,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--prediction-labels", metavar="1=RICA,...", help="other names for the prediction's")
     parser.add_argument(
-        "--tolerance", type=float, metavar="MM", help="the distance that surface Dice accepts (default: 1)"
+        "--tolerance", type=float, default=1.0, metavar="MM", help="the distance that surface Dice accepts"
     )
     parser.set_defaults(run=_run)
 
@@ -25,7 +25,6 @@ def add_commands(commands: Commands) -> None:
 def _run(arguments: argparse.Namespace) -> None:
     from ..io.segmentation import parse_labels
     from ..jobs.compare import run_compare
-    from ..metrics.scores import DEFAULT_TOLERANCE_MM
 
     comparison = run_compare(
         arguments.prediction,
@@ -33,7 +32,7 @@ def _run(arguments: argparse.Namespace) -> None:
         arguments.output,
         labels=parse_labels(arguments.labels) if arguments.labels else None,
         prediction_labels=parse_labels(arguments.prediction_labels) if arguments.prediction_labels else None,
-        tolerance_mm=DEFAULT_TOLERANCE_MM if arguments.tolerance is None else arguments.tolerance,
+        tolerance_mm=arguments.tolerance,
     )
     print_findings(comparison.findings)
     for scores in comparison.rows:

@@ -90,7 +90,7 @@ def _table(sheets: list[Sheet], path: Path, required: str) -> tuple[Sheet, int]:
         known = [{_COLUMN_OF.get(_key(cell)) for cell in row} - {None} for row in sheet]
         rows = [index for index, columns in enumerate(known) if required in columns]
         if rows:
-            start = max(rows, key=lambda index, known=known: len(known[index]))
+            start = -max((len(known[index]), -index) for index in rows)[1]
             found.append((len(known[start]), sheet, start))
     if not found:
         raise InputError(

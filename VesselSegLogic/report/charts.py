@@ -21,6 +21,7 @@ class Line:
     y: ArrayLike
     marks: tuple[tuple[float, float, str], ...] = ()
     dashed: bool = False
+    as_dots: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Chart:
         """The SVG path of a curve in a plot area of the given size."""
         xs, ys = self.x.place(line.x) * width, (1 - self.y.place(line.y)) * height
         known = np.isfinite(xs + ys)
-        starts = known & ~np.concatenate([[False], known[:-1]])
+        starts = known & (line.as_dots | ~np.concatenate([[False], known[:-1]]))
         return "".join(
             f"M{x:.1f} {y:.1f}h0" if start else f"L{x:.1f} {y:.1f}"
             for x, y, start in zip(xs[known], ys[known], starts[known], strict=True)

@@ -1,14 +1,29 @@
 """report.html of the CTA job."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from ..cta.lumen.result import ArteryLumen, LumenResult
+from ..cta.lumen.tables import lumen_rows
 from ..findings import Finding
 from ..segmentation import Segmentation
 from ..volume import Volume
+from .charts import Chart, Line
 from .cta_pictures import artery_colors, cta_pictures
-from .page import REPORT_FILE, settings_of, write_page
+from .page import REPORT_FILE, Column, Table, settings_of, write_page
 from .pictures import css_color, write_thumbnail
+
+_LUMEN_COLUMNS = (
+    Column("vessel", "Artery"),
+    Column("status", "Status"),
+    Column("stenosis_percent", "Stenosis", 0, "% diameter"),
+    Column("area_stenosis_percent", "Stenosis", 0, "% area"),
+    Column("definition", "Definition"),
+    Column("min_diameter_mm", "Narrowest", 1, "mm"),
+    Column("reference_diameter_mm", "Reference", 1, "mm"),
+    Column("length_mm", "Length", 0, "mm"),
+    Column("measured_length_mm", "Assessed", 0, "mm"),
+)
 
 
 def write_cta_report(
@@ -16,6 +31,7 @@ def write_cta_report(
     angiogram: Volume,
     arteries: Segmentation,
     *,
+    lumen: LumenResult | None = None,
     findings: Iterable[Finding],
     model: Mapping[str, object] | None,
     settings: object,
@@ -23,13 +39,32 @@ def write_cta_report(
     """Write report.html and its thumbnail. The findings, model and settings are as for result.json."""
     projections, named = cta_pictures(angiogram, arteries)
     write_thumbnail(folder, projections[0])
+    colors = {arteries.names[value]: css_color(rgb) for value, rgb in artery_colors(arteries).items()}
+    measured = lumen.arteries if lumen else ()
     write_page(
         folder / REPORT_FILE,
         "cta.html",
         projections=projections,
         named=named,
-        colors={arteries.names[value]: css_color(rgb) for value, rgb in artery_colors(arteries).items()},
+        colors=colors,
+        table=lumen and Table(_LUMEN_COLUMNS, lumen_rows(lumen)),
+        notes=[artery for artery in measured if artery.note],
+        profiles=[
+            chart for artery in measured for chart in _profile(artery, colors.get(artery.vessel, "#000"))
+        ],
         findings=list(findings),
         model=model,
         settings=settings_of(settings),
+    )
+
+
+def _profile(artery: ArteryLumen, color: str) -> Iterator[Chart]:
+    if (profile := artery.profile) is None:
+        return
+    along, diameter, stenosis = profile.distance_mm, profile.min_diameter_mm, artery.stenosis
+    places = {"narrowest": stenosis.narrowest, "reference": stenosis.reference} if stenosis else {}
+    marks = tuple((float(along[index]), float(diameter[index]), text) for text, index in places.items())
+    caption = f"{stenosis.percent:.0f}% ({stenosis.definition})" if stenosis else artery.status
+    yield Chart(
+        caption, "Distance (mm)", "Diameter (mm)", [Line(artery.vessel, color, along, diameter, marks)]
     )

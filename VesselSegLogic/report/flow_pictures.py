@@ -67,7 +67,7 @@ def _outline(images: list[np.ndarray], regions: np.ndarray, rois: Segmentation) 
                 image[rows, columns] = color
             x = float(columns.mean())
             ys = (rows.min() - _LABEL_GAP_PIXELS, rows.max() + _LABEL_GAP_PIXELS)
-            y = min(ys, key=lambda y, x=x: _crowding(x, y, regions, labels))
+            y = min((_crowding(x, y, regions, labels), y) for y in ys)[1]
             labels.append(Label(rois.names[value], x, float(y), css_color(color)))
     return tuple(labels)
 

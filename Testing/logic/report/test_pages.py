@@ -1,0 +1,118 @@
+import base64
+import io
+import re
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.flow_phantom import NECK, flow_phantom
+
+from VesselSegLogic import PhaseContrast, Segmentation, Volume, measure_flow
+from VesselSegLogic.cta.lumen.result import ArteryLumen, LumenResult, Profile, stenosis_at
+from VesselSegLogic.findings import Finding
+from VesselSegLogic.report.charts import Chart, Line
+from VesselSegLogic.report.cta import write_cta_report
+from VesselSegLogic.report.flow import write_flow_report
+from VesselSegLogic.report.flow_pictures import flow_pictures
+
+MARKUP = '"><script>alert(1)</script>'
+
+
+class Page(HTMLParser):
+    def __init__(self, folder):
+        super().__init__()
+        self.tags, self.addresses, self.rows = set(), [], {}
+        self.html = (folder / "report.html").read_text(encoding="utf-8")
+        self.feed(self.html)
+        for row in re.findall(r"<tr><td.*</tr>", self.html):
+            first, *others = re.findall(r"<td[^>]*>(.*?)</td>", row)
+            self.rows[first] = others
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("href", "src")]
+
+    def picture(self, index):
+        return np.asarray(Image.open(io.BytesIO(base64.b64decode(self.addresses[index].split(",")[1]))))
+
+
+def flow_page(folder, scan, rois):
+    result = replace(measure_flow(scan, rois), model={"name": "unet", "sha256": "abc123"})
+    write_flow_report(folder, {"Flow": (scan, result)}, settings={"venc_cm_s": 80.0})
+    return Page(folder), result
+
+
+def test_the_flow_page_stands_alone_with_the_table_beside_normal_ranges(tmp_path):
+    page, result = flow_page(tmp_path, *flow_phantom(frames=4))
+    assert [address[:10] for address in page.addresses] == ["data:image"] * 2
+    assert page.rows["LICA"][0] == f"{result.flows_ml_min['LICA']:.0f}"
+    assert page.rows["Total"][0] == f"{result.total_cbf_ml_min:.0f}"
+    assert page.rows["Total"][2] == "471 to 963"
+    assert page.html.count("<path ") == 6
+    assert "abc123" in page.html
+
+
+def test_a_total_that_cannot_be_measured_is_no_number_and_the_page_says_why(tmp_path):
+    page, _ = flow_page(tmp_path, *flow_phantom(NECK[:5], frames=1))
+    assert page.rows["Total"][0] == "\N{EN DASH}"
+    assert "LVA not found" in page.rows["Total"]
+    assert "<path " not in page.html
+
+
+def test_a_regions_name_stays_text(tmp_path):
+    page, _ = flow_page(tmp_path, *flow_phantom([replace(NECK[0], name=MARKUP)], frames=2))
+    assert "script" not in page.tags
+    assert "&lt;script&gt;" in page.html
+
+
+def test_the_patients_right_is_on_the_left_however_the_slice_is_stored():
+    scan, rois = flow_phantom(frames=1)
+    turned = scan.ijk_to_ras @ np.array([[0, -1, 0, 127], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    other = PhaseContrast(np.rot90(scan.velocity_cm_s, 1, (1, 2)), turned, scan.venc_cm_s)
+    for stored in (scan, other):
+        picture = flow_pictures(stored, measure_flow(stored, rois))[-1]
+        labels = {label.text: label for label in picture.labels}
+        assert picture.sides == ("R", "L", "A", "P")
+        assert labels["RICA"].x < labels["LICA"].x
+        assert labels["RECA"].y < labels["RVA"].y
+        x, y = picture.canvas.xy_of((NECK[1].right_mm, NECK[1].anterior_mm, 30)).astype(int)
+        assert picture.rgb[y, x, 0] > 240
+
+
+def test_the_cta_page_shows_the_arteries_on_their_side_with_stenosis_and_profile(tmp_path):
+    labels = np.zeros((40, 30, 60), np.uint8)
+    labels[:, 12:18, 44:50], labels[:, 14:16, 10:12] = 1, 6
+    angiogram = Volume(np.where(labels, 400, 30).astype(np.int16), np.eye(4))
+    sizes = np.array([5, 1.5, np.nan, 5, 5])
+    profile = Profile(np.zeros((5, 3)), np.arange(5) * 10.0, sizes**2, sizes, sizes, ("measured",) * 5)
+    narrowed = ArteryLumen("RICA", "measured", "", profile, stenosis_at(profile, 1, 4, "NASCET"))
+    write_cta_report(
+        tmp_path,
+        angiogram,
+        Segmentation(labels, np.eye(4), {1: "RICA", 6: "LVA"}),
+        lumen=LumenResult((narrowed, ArteryLumen("LVA", "not assessed", "Too small."))),
+        findings=[Finding("odd", MARKUP)],
+        model=None,
+        settings={},
+    )
+    page = Page(tmp_path)
+    assert page.rows["RICA"][:4] == ["measured", "70", "91", "NASCET"]
+    assert page.rows["LVA"][:2] == ["not assessed", "\N{EN DASH}"]
+    assert "Too small." in page.html
+    assert "script" not in page.tags
+    left, right = (np.count_nonzero(half > 128) for half in np.array_split(page.picture(0), 2, axis=1))
+    assert left == pytest.approx(3 * right, rel=0.1)
+
+
+def test_a_cta_without_arteries_still_has_its_page(tmp_path):
+    empty = Segmentation(np.zeros((4, 4, 4), np.uint8), np.eye(4))
+    write_cta_report(tmp_path, empty, empty, findings=[], model=None, settings={})
+    assert len(Page(tmp_path).addresses) == 6
+
+
+def test_a_chart_has_round_ticks_around_zero_and_a_gap_for_what_is_unknown():
+    chart = Chart("", "", "", [Line("", "", [0, 1, 2, 3, 4], [-30, 170, np.nan, 50, 50])])
+    assert chart.y.ticks == (-50, 0, 50, 100, 150, 200)
+    assert chart.path(chart.lines[0], 40, 250) == "M0.0 230.0h0L10.0 30.0M30.0 150.0h0L40.0 150.0"

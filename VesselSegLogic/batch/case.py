@@ -1,0 +1,58 @@
+"""What a batch is asked to do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchSettings:
+    """What holds for every case. None chooses the default.
+
+    Attributes:
+        venc_cm_s: For the scans whose VENC is neither in their files nor in the list.
+        labels: Names for the values of the list's ROIs.
+    """
+
+    cta_model: str | None = None
+    flow_model: str | None = None
+    device: str = "auto"
+    venc_cm_s: float | None = None
+    labels: Mapping[int, str] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchCase:
+    """One CT series or one phase-contrast acquisition.
+
+    Attributes:
+        name: Its name in cohort.csv: from the list or the paths, never from a header.
+        key: The name of its folder of results, which no other case shares and no rerun changes.
+        job: ``cta`` or ``flow``; empty where there is a `refusal`.
+        scan: Its files.
+        series: What ``--series`` would be given.
+        series_number: The DICOM series that was chosen, for the user.
+        refusal: Why its files could not even be identified.
+    """
+
+    name: str
+    key: str
+    job: str = ""
+    scan: tuple[Path, ...] = ()
+    series: str | None = None
+    series_number: str = ""
+    venc_cm_s: float | None = None
+    rois: Path | None = None
+    patient: str = ""
+    group: str = ""
+    timepoint: str = ""
+    refusal: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The cases of a batch, and the names of the files and folders that hold none."""
+
+    settings: BatchSettings
+    cases: tuple[BatchCase, ...]
+    skipped: tuple[str, ...] = ()

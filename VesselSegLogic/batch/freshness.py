@@ -1,0 +1,34 @@
+"""Which work is finished, with today's inputs and settings."""
+
+from pathlib import Path
+
+from ..networks.catalogue import model_path
+from ..version import __version__
+from .case import BatchCase, BatchSettings
+from .store import Store, digest_of, read_outcome, stamps_of
+
+
+def case_fingerprint(case: BatchCase, settings: BatchSettings, store: Store) -> str:
+    """A digest of everything that the case's results depend on. The device changes them by rounding alone."""
+    files = [*case.scan, *store.corrections(case)]
+    if case.rois:
+        files.append(case.rois)
+    if case.job == "cta" or not case.rois:
+        files.append(model_path(case.job, settings.cta_model if case.job == "cta" else settings.flow_model))
+    venc = (case.venc_cm_s or settings.venc_cm_s) if case.job == "flow" else None
+    labels = sorted(settings.labels.items()) if case.rois and settings.labels else None
+    return digest_of([__version__, stamps_of(files), case.series, bool(case.venc_cm_s), venc, labels])
+
+
+def pair_fingerprint(before: BatchCase, after: BatchCase, store: Store) -> str:
+    """A digest of the fingerprints with which both cases were measured."""
+    outcomes = (read_outcome(store.case_folder(case)) for case in (before, after))
+    return digest_of([outcome and outcome.fingerprint for outcome in outcomes])
+
+
+def is_fresh(folder: Path, fingerprint: str) -> bool:
+    """Whether the work ended well, with this fingerprint, and all its files are still there."""
+    outcome = read_outcome(folder)
+    if outcome is None or outcome.error or outcome.fingerprint != fingerprint:
+        return False
+    return all((folder / name).is_file() for name in outcome.files)

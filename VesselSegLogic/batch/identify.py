@@ -1,0 +1,150 @@
+"""What a few files hold. This opens them, so it runs in the child processes. Its answers are JSON."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypedDict
+
+from pydicom.misc import is_dicom
+
+from ..errors import InputError
+from ..io.ct import thinnest_arterial_stack
+from ..io.dicom.series import DicomSeries, find_series, listed, matching_series, read_header
+from ..io.dicom.stack import stack_of
+from ..io.file_names import is_image_file, scan_stem, stem_of
+from ..io.pcmri.read import list_acquisitions
+from ..io.volume import image_format, read_image
+from .store import digest_of
+
+_BIDS_MR_NAME = re.compile(r"sub-.*_(T[12]w|T2starw|PDw|FLAIR|bold|sbref|dwi|asl|m0scan|epi|phasediff|swi)$")
+_DICOM_SUFFIXES = (".dcm", ".ima")
+
+
+class Scan(TypedDict):
+    """One case among the files. `stem` tells it from those of other files, and `series` from its siblings."""
+
+    job: str
+    files: list[str]
+    stem: str
+    series: str | None
+    series_number: str
+
+
+class DicomIndex(TypedDict):
+    """The files of each study, the first image of each of its series, and the files that cannot be read."""
+
+    studies: dict[str, list[str]]
+    first_images: dict[str, dict[str, str]]
+    damaged: list[str]
+
+
+def index_dicom(files: Sequence[Path]) -> DicomIndex:
+    """Sort the files of one folder by patient and study, which are known only by a digest."""
+    index = DicomIndex(studies={}, first_images={}, damaged=[])
+    for path in files:
+        try:
+            file = read_header(path)
+        except InputError:
+            index["damaged"].append(str(path))
+            continue
+        if file:
+            study = digest_of(
+                [file.header.get(name) for name in ("PatientID", "PatientName", "StudyInstanceUID")]
+            )
+            index["studies"].setdefault(study, []).append(str(path))
+            # Some anonymisers give every patient the same UIDs, or every copy new ones, so numbers are used.
+            series = str(file.header.get("SeriesNumber") or file.header.get("SeriesInstanceUID"))
+            image = f"{file.header.get('InstanceNumber') or ''!s:>9}"
+            firsts = index["first_images"].setdefault(study, {})
+            firsts[series] = min(image, firsts.get(series, image))
+        elif path.suffix.lower() in _DICOM_SUFFIXES and not is_dicom(path):
+            index["damaged"].append(str(path))
+    return index
+
+
+def read_sidecar(path: Path) -> dict[str, Any]:
+    """An image's JSON sidecar. A damaged one is the reader's to refuse."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(path.with_name(f"{stem_of(path)}.json").read_bytes()))
+    return {}
+
+
+def identify(files: Sequence[Path], series: str | None) -> list[Scan]:
+    """The cases in one DICOM study, or in image files of one name. There are none in other kinds of MR."""
+    return _in_images(files, series) if all(map(is_image_file, files)) else _in_study(files, series)
+
+
+def _scan(
+    job: str, files: Sequence[Path], stem: str = "", series: str | None = None, number: str = ""
+) -> Scan:
+    return Scan(job=job, files=list(map(str, files)), stem=stem, series=series, series_number=number)
+
+
+def _in_images(files: Sequence[Path], series: str | None) -> list[Scan]:
+    slices = [path for path in files if _is_single_slice(path)]
+    volumes = [path for path in files if path not in slices and not _is_other_than_ct(path)]
+    scans = [_scan("cta", [path], stem_of(path)) for path in volumes]
+    acquisitions = list_acquisitions(slices) if slices and series is None else []
+    scans += [_scan("flow", slices, scan_stem(found.phase[0].path), found.name) for found in acquisitions]
+    if not acquisitions and slices and (series or not all(map(_is_other_than_ct, slices))):
+        scans.append(_scan("flow", slices, scan_stem(slices[0]), series))  # The reader says what is wrong.
+    return scans
+
+
+def _is_other_than_ct(path: Path) -> bool:
+    modality = read_sidecar(path).get("Modality")
+    return modality != "CT" if modality else bool(_BIDS_MR_NAME.match(stem_of(path)))
+
+
+def _is_single_slice(path: Path) -> bool:
+    """By the header alone, since unpacking a CT takes seconds."""
+    import SimpleITK as sitk
+
+    if image_format(path) is None:
+        return True  # PAR/REC is MR.
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:  # ITK takes no tilted NIfTI, and our reader words the refusal of a damaged file.
+        return 1 in read_image(path).array.shape[1:]
+    return 1 in (*reader.GetSize(), 1)[:3]
+
+
+def _in_study(files: Sequence[Path], wanted: str | None) -> list[Scan]:
+    found = find_series(files)
+    if not found:
+        raise InputError(
+            f"{files[0].name} is damaged, or not DICOM, NIfTI, NRRD or PAR/REC. Export it again."
+        )
+    mr = [series for series in found if series.text("Modality") == "MR"]
+    scans = _acquisitions(mr, wanted) if mr else []
+    if not scans:
+        stacks = [stack for series in found if series not in mr and (stack := stack_of(series))]
+        chosen = (
+            matching_series(stacks, wanted) if wanted else filter(None, [thinnest_arterial_stack(stacks)])
+        )
+        scans = [_scan("cta", _files([s]), series=s.keys[0], number=s.text("SeriesNumber")) for s in chosen]
+    if not scans:
+        raise InputError(
+            f"None of the series is a CT angiogram or through-plane phase contrast: {listed(found)}. "
+            "Export the whole study."
+        )
+    return scans
+
+
+def _acquisitions(found: Sequence[DicomSeries], wanted: str | None) -> list[Scan]:
+    if wanted:
+        return [_scan("flow", _files(found), series=wanted, number=wanted)]
+    scans = []
+    for acquisition in list_acquisitions(_files(found)):
+        names = {cine[0].series.name for cine in (acquisition.phase, *acquisition.magnitudes)}
+        own = [series for series in found if names.intersection(series.keys[:2])]
+        scans.append(_scan("flow", _files(own), series=acquisition.name, number=acquisition.name))
+    return scans
+
+
+def _files(found: Sequence[DicomSeries]) -> list[Path]:
+    return [file.path for series in found for file in series.files]

@@ -1,0 +1,145 @@
+"""Calls through an executor, each in a child process, so that a crash costs only its own case.
+
+The executor's threads, on this machine or on a Dask cluster, each drive a child that stays warm.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InputError
+from ..worker.client import Interpreter, Worker
+from ..worker.messages import Call, WorkerError
+
+_POLL_S = 0.01
+_CONNECT_TIMEOUT_S = 10
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
+_MOST_DEFAULT_WORKERS = 4  # A CTA takes up to 3 GiB.
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a call returned, or why it failed, and whether that was for another reason than its input."""
+
+    value: Any = None
+    error: str = ""
+    crashed: bool = False
+
+
+class _Children:
+    """The child processes of one machine. They end when their parent does."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self._limits = dict.fromkeys(_THREAD_VARIABLES, str(threads)) if threads else {}
+        self._idle: list[Worker] = []
+        self.is_stopping = False
+
+    def call(self, call: Call) -> Reply:
+        child = self._take()
+        try:
+            child.start(call)
+            while not child.is_done() and not self.is_stopping:
+                time.sleep(_POLL_S)
+            reply = Reply(child.result())
+        except InputError as error:
+            reply = Reply(error=str(error))
+        except WorkerError as error:
+            child.close()
+            return Reply(error=" ".join(str(error).split()), crashed=True)
+        self._idle.append(child)
+        return reply
+
+    def close_idle(self) -> None:
+        idle, self._idle = self._idle, []
+        for child in idle:
+            child.close()
+
+    def _take(self) -> Worker:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            search_path = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+            return Worker(Interpreter(sys.executable, {**self._limits, **os.environ, **search_path}))
+
+
+_ON_THIS_NODE = _Children()
+
+
+def _call_on_node(call: Call) -> Reply:
+    return _ON_THIS_NODE.call(call)
+
+
+def _close_on_node() -> None:
+    _ON_THIS_NODE.close_idle()
+
+
+@dataclass(frozen=True)
+class Pool:
+    """An executor, and the function through which it runs a call."""
+
+    executor: Executor
+    call: Callable[[Call], Reply]
+
+    def run(self, calls: Sequence[Call]) -> Iterator[tuple[int, Reply]]:
+        """Each call's index and reply, as they finish.
+
+        One that crashed is tried once more at the end and alone: the others may have taken the memory.
+        """
+        futures = {self.executor.submit(self.call, call): index for index, call in enumerate(calls)}
+        crashed = []
+        for future in as_completed(futures):
+            if future.cancelled() or future.exception() or future.result().crashed:
+                crashed.append(futures[future])
+            else:
+                yield futures[future], future.result()
+        for index in crashed:
+            future = self.executor.submit(self.call, calls[index])
+            error = future.exception()
+            yield (
+                index,
+                Reply(error=f"{type(error).__name__}: {error}", crashed=True) if error else future.result(),
+            )
+
+
+@contextmanager
+def open_pool(*, workers: int | None = None, scheduler: str | None = None) -> Iterator[Pool]:
+    """Local processes that share the cores, or the Dask cluster at the address `scheduler`."""
+    if workers is not None and (workers < 1 or scheduler):
+        raise InputError("Give --workers as 1 or more, and not with --scheduler: a cluster brings its own.")
+    with _cluster_pool(scheduler) if scheduler else _local_pool(workers) as pool:
+        yield pool
+
+
+@contextmanager
+def _local_pool(workers: int | None) -> Iterator[Pool]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = workers or max(1, min(_MOST_DEFAULT_WORKERS, cores // 4))
+    children, executor = _Children(threads=max(1, cores // workers)), ThreadPoolExecutor(workers)
+    try:
+        yield Pool(executor, children.call)
+    finally:
+        children.is_stopping = True
+        executor.shutdown(cancel_futures=True)
+        children.close_idle()
+
+
+@contextmanager
+def _cluster_pool(scheduler: str) -> Iterator[Pool]:
+    try:
+        from distributed import Client
+
+        client = Client(scheduler, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'vesselseg[dask]'") from error
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler}. Start one, and give its address as tcp://HOST:8786."
+        ) from error
+    with client:
+        yield Pool(client.get_executor(pure=False), _call_on_node)
+        client.run(_close_on_node, on_error="ignore")

@@ -1,0 +1,90 @@
+"""Stepping through a cohort: open a case, and accept it as it is or with a correction."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from ..errors import InputError
+from ..io.resample import resample_like
+from ..io.segmentation import read_segmentation, write_segmentation
+from ..jobs.flow import SEGMENTATION_FILE
+from ..metrics.regions import voxels_by_value
+from ..phase_contrast import PhaseContrast
+from ..segmentation import Segmentation
+from ..volume import Volume
+from .case import BatchCase, Plan
+from .cohort import Cohort
+from .freshness import case_fingerprint, is_fresh
+from .measure import measure_case, measure_pair, read_scan
+from .run import record_failure, stale_pairs
+from .store import Store, read_outcome, write_outcome
+from .summary import write_summary
+
+ACCEPTED = "accepted"
+
+
+def read_case(output: str | PathLike[str], case: str) -> tuple[Volume | PhaseContrast, Segmentation]:
+    """A case's scan and its segmentation, which is empty if the case failed, so that it can be drawn."""
+    store, plan, found = _open(output, case)
+    scan, path = read_scan(found, plan.settings), store.case_folder(found) / SEGMENTATION_FILE
+    if path.is_file():
+        return scan, read_segmentation(path)
+    grid = scan.grid if isinstance(scan, PhaseContrast) else scan
+    return scan, Segmentation(np.zeros(grid.array.shape, np.uint8), grid.ijk_to_ras)
+
+
+def accept_case(output: str | PathLike[str], case: str, segmentation: Segmentation | None = None) -> Cohort:
+    """Mark a case as reviewed, and bring cohort.csv up to date.
+
+    A `segmentation` that differs from the case's own is measured in its place, now and in every later run on
+    the same scan. If it cannot be measured, nothing changes.
+    """
+    store, plan, found = _open(output, case)
+    folder = store.case_folder(found)
+    store.keep_edit(found)
+    if segmentation is not None and not _is_unchanged(segmentation, folder / SEGMENTATION_FILE):
+        with TemporaryDirectory() as scratch:
+            write_segmentation(segmentation, Path(scratch, SEGMENTATION_FILE))
+            measure_case(found, plan.settings, store, Path(scratch, SEGMENTATION_FILE))
+    elif not is_fresh(folder, case_fingerprint(found, plan.settings, store)):
+        if not store.corrections(found):
+            raise InputError(f"{case} has no current result to accept. Correct it, or run the batch again.")
+        measure_case(found, plan.settings, store)
+    elif outcome := read_outcome(folder):
+        write_outcome(folder, replace(outcome, review=outcome.review or ACCEPTED))
+    for pair_folder, call in stale_pairs(plan, store).items():
+        try:
+            measure_pair(*call.arguments)
+        except InputError as error:
+            record_failure(pair_folder, str(error))
+    return write_summary(plan, store)
+
+
+def _open(output: str | PathLike[str], name: str) -> tuple[Store, Plan, BatchCase]:
+    store = Store(Path(output).resolve())
+    plan = store.read_plan()
+    case = next((case for case in plan.cases if case.name == name), None)
+    if case is None:
+        raise InputError(f"There is no case {name!r} in {store.folder}. Give a name from its cohort.csv.")
+    if case.refusal:
+        raise InputError(case.refusal)
+    if missing := next((path for path in case.scan if not path.is_file()), None):
+        raise InputError(f"{missing} is gone. Run the batch again on the scans where they are now.")
+    return store, plan, case
+
+
+def _is_unchanged(segmentation: Segmentation, path: Path) -> bool:
+    """Slicer numbers and crops the segments anew, so they are compared by name and place."""
+    if not path.is_file():
+        return False
+    stored = read_segmentation(path)
+    moved = resample_like(segmentation, stored)
+    return _voxels_by_name(moved) == _voxels_by_name(stored)
+
+
+def _voxels_by_name(regions: Segmentation) -> dict[str, bytes]:
+    voxels = voxels_by_value(regions, "segmentation")
+    return {regions.names.get(value, str(value)): kji.tobytes() for value, kji in voxels.items()}

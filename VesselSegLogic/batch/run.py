@@ -1,0 +1,159 @@
+"""A whole batch: find the cases, measure those that need it, and sum up."""
+
+import time
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+from ..errors import InputError
+from ..networks.catalogue import model_path
+from ..phase_contrast import check_venc
+from ..progress import Progress, no_progress, progress_within
+from ..worker.messages import Call
+from .case import BatchSettings, Plan
+from .cohort import Cohort
+from .discover import discover, rows_of
+from .freshness import case_fingerprint, is_fresh, pair_fingerprint
+from .pairs import find_pairs
+from .pool import Pool, open_pool
+from .store import (
+    RESULT_FOLDERS,
+    STATE_FOLDER,
+    Outcome,
+    Store,
+    read_outcome,
+    remove_stages,
+    retire,
+    write_outcome,
+)
+from .summary import SUMMARY_FILES, write_summary
+
+Work = dict[Path, Call]
+"""What to call for each folder of results."""
+
+
+def run_batch(
+    source: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cta_model: str | Path | None = None,
+    flow_model: str | Path | None = None,
+    device: str = "auto",
+    venc_cm_s: float | None = None,
+    labels: Mapping[int, str] | None = None,
+    progress: Progress = no_progress,
+) -> Cohort:
+    """Measure every case, leaving alone those that an earlier run finished with the same input and settings.
+
+    A case that fails is reported in the result, and never raised.
+
+    Args:
+        source: A folder of files, of DICOM studies or in BIDS layout, or a .csv or .xlsx list.
+        output: The folder for cohort.csv, report.html and the cases' own results.
+        workers: How many local processes run cases side by side.
+        scheduler: A Dask scheduler's address. Its workers must see both folders under the same paths.
+        venc_cm_s: For the scans whose VENC is neither in their files nor in the list.
+        labels: Names for the values of the list's ROIs.
+    """
+    source, store = Path(source).resolve(), Store(Path(output).resolve())
+    if venc_cm_s is not None:
+        check_venc(venc_cm_s)
+    settings = BatchSettings(
+        cta_model=_model("cta", cta_model),
+        flow_model=_model("flow", flow_model),
+        device=device,
+        venc_cm_s=venc_cm_s,
+        labels=labels,
+    )
+    rows = rows_of(source)
+    _check_output(source, store.folder)
+    with open_pool(workers=workers, scheduler=scheduler) as pool:
+        progress(0.0, "Finding the cases")
+        cases, skipped = discover(source, rows, pool, store)
+        if not cases:
+            raise InputError(
+                f"{source} holds no CT angiogram and no phase-contrast MRI. "
+                "Give a folder with DICOM, NIfTI, NRRD, MetaImage or PAR/REC files, at any depth."
+            )
+        plan = Plan(settings, tuple(cases), tuple(skipped))
+        work = _stale_cases(plan, store)
+        for name in SUMMARY_FILES:
+            (store.folder / name).unlink(missing_ok=True)
+        remove_stages(store.folder)
+        store.write_plan(plan)
+        _do(work, pool, progress_within(progress, 0.02, 0.95), "cases")
+        _do(stale_pairs(plan, store), pool, progress_within(progress, 0.95, 0.99), "pairs")
+    return write_summary(plan, store)
+
+
+def _model(modality: str, model: str | Path | None) -> str | None:
+    return None if model is None else str(model_path(modality, model).resolve())
+
+
+def _check_output(source: Path, folder: Path) -> None:
+    if source == folder or any(
+        source.is_relative_to(folder / name) for name in (*SUMMARY_FILES, *RESULT_FOLDERS)
+    ):
+        raise InputError(
+            f"The results would be written over or among the input {source}. Choose another output."
+        )
+    if not (folder / STATE_FOLDER).is_dir() and any((folder / name).exists() for name in SUMMARY_FILES):
+        raise InputError(f"{folder} holds other results, which would be overwritten. Choose another output.")
+
+
+def _stale_cases(plan: Plan, store: Store) -> Work:
+    """The earlier results of these cases are removed, once any edit of the user's is safe."""
+    work = {}
+    for case in plan.cases:
+        store.keep_edit(case)
+        folder = store.case_folder(case)
+        if not case.refusal and not is_fresh(folder, case_fingerprint(case, plan.settings, store)):
+            work[folder] = Call(f"{__package__}.measure:measure_case", (case, plan.settings, store))
+    return _retired(work)
+
+
+def stale_pairs(plan: Plan, store: Store) -> Work:
+    """The pairs whose reserve is to be measured. Their earlier results are removed."""
+    work = {}
+    for before, after in find_pairs(plan.cases):
+        folder = store.reserve_folder(after)
+        outcomes = {case.name: read_outcome(store.case_folder(case)) for case in (before, after)}
+        if failed := [name for name, outcome in outcomes.items() if outcome is None or outcome.error]:
+            record_failure(folder, f"The case {failed[0]} failed.")
+        elif not is_fresh(folder, pair_fingerprint(before, after, store)):
+            work[folder] = Call(f"{__package__}.measure:measure_pair", (before, after, plan.settings, store))
+    return _retired(work)
+
+
+def _retired(work: Work) -> Work:
+    for folder in work:
+        retire(folder)
+    return work
+
+
+def record_failure(folder: Path, error: str) -> None:
+    """Leave nothing in the folder that could pass for a result."""
+    retire(folder)
+    remove_stages(folder)
+    write_outcome(folder, Outcome(error=error))
+
+
+def _do(work: Work, pool: Pool, progress: Progress, noun: str) -> None:
+    folders, start, failed = list(work), time.monotonic(), 0
+    if work:
+        progress(0.0, f"0 of {len(work)} {noun} done")
+    for done, (index, reply) in enumerate(pool.run(list(work.values())), start=1):
+        if reply.error:
+            record_failure(folders[index], reply.error)
+            failed += 1
+        left_s = (time.monotonic() - start) / done * (len(work) - done)
+        parts = [f"{done} of {len(work)} {noun} done", f"{failed} failed" * (failed > 0), _time_left(left_s)]
+        progress(done / len(work), ", ".join(filter(None, parts)))
+
+
+def _time_left(seconds: float) -> str:
+    if not seconds:
+        return ""
+    return f"about {seconds:.0f} s left" if seconds < 100 else f"about {seconds / 60:.0f} min left"

@@ -1,0 +1,49 @@
+"""``vesselseg batch``."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from .options import Commands, add_device, add_output_folder
+
+
+def add_commands(commands: Commands) -> None:
+    """Add the subcommand."""
+    parser = commands.add_parser("batch", help="every CTA and phase-contrast scan of a folder or a list")
+    parser.add_argument("source", type=Path, metavar="FOLDER|LIST", help="the scans, or a .csv or .xlsx list")
+    add_output_folder(parser)
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="local processes that run cases side by side"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run the cases on this Dask cluster instead")
+    parser.add_argument("--venc", type=float, metavar="CM_S", help="the VENC of the scans that state none")
+    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the values of the list's ROIs")
+    parser.add_argument("--cta-model", metavar="NAME|FILE", help="a bundled model's name, or a model file")
+    parser.add_argument("--flow-model", metavar="NAME|FILE", help="the same for phase contrast")
+    add_device(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from ..batch.run import run_batch
+    from ..io.segmentation import parse_labels
+
+    cohort = run_batch(
+        arguments.source,
+        arguments.output,
+        workers=arguments.workers,
+        scheduler=arguments.scheduler,
+        cta_model=arguments.cta_model,
+        flow_model=arguments.flow_model,
+        device=arguments.device,
+        venc_cm_s=arguments.venc,
+        labels=parse_labels(arguments.labels) if arguments.labels else None,
+        # Lines and not a bar, because a long batch is mostly followed in a log.
+        progress=lambda _, step: print(step, file=sys.stderr),
+    )
+    for record in cohort.failed:
+        print(f"{record.case}: {record.message}", file=sys.stderr)
+    doubtful = sum(record.is_doubtful for record in cohort.records)
+    counts = f"{len(cohort.records)} cases, {len(cohort.failed)} failed, {doubtful} with findings to review"
+    print(f"{counts}: {cohort.page}", file=sys.stderr)
+    return 1 if cohort.failed else 0

@@ -1,0 +1,48 @@
+"""``vesselseg evaluate``."""
+
+import argparse
+from pathlib import Path
+
+from ..networks.catalogue import MODALITIES
+from .options import Commands, add_device, add_output_folder, progress_bar
+
+
+def add_commands(commands: Commands) -> None:
+    """Add the subcommand."""
+    parser = commands.add_parser("evaluate", help="score models on a folder of labelled scans")
+    parser.add_argument("modality", choices=MODALITIES)
+    parser.add_argument("data", type=Path, metavar="FOLDER", help="scans with their label maps")
+    add_output_folder(parser)
+    parser.add_argument(
+        "--model", action="append", metavar="NAME|FILE", help="once for each model (default: the default one)"
+    )
+    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the values of the label maps")
+    parser.add_argument(
+        "--tolerance", type=float, default=1.0, metavar="MM", help="the distance that surface Dice accepts"
+    )
+    add_device(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from ..io.segmentation import parse_labels
+    from ..jobs.evaluate import run_evaluate
+    from ..training.evaluation import MEAN
+
+    with progress_bar() as progress:
+        tables = run_evaluate(
+            arguments.modality,
+            arguments.data,
+            arguments.output,
+            models=arguments.model or [None],
+            labels=parse_labels(arguments.labels) if arguments.labels else None,
+            tolerance_mm=arguments.tolerance,
+            device=arguments.device,
+            progress=progress,
+        )
+    for row in tables["summary"]:
+        if row["vessel"] == MEAN and row["mean"] is not None:
+            interval = "" if row["lower"] is None else f" (95%: {row['lower']:.3f} to {row['upper']:.3f})"
+            print(
+                f"{row['model']} {row['group']}: mean Dice {row['mean']:.3f}{interval}, n = {row['patients']}"
+            )

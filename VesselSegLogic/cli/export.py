@@ -1,0 +1,39 @@
+"""``vesselseg export``."""
+
+import argparse
+from pathlib import Path
+
+from .options import Commands, add_output_folder, add_series, progress_bar
+
+
+def add_commands(commands: Commands) -> None:
+    """Add the subcommand."""
+    parser = commands.add_parser("export", help="a result as DICOM for PACS, surfaces and centrelines")
+    parser.add_argument("scans", type=Path, nargs="+", metavar="SCAN", help="what the job was given")
+    parser.add_argument("results", type=Path, metavar="RESULTS", help="the output folder of cta or flow")
+    add_output_folder(parser)
+    add_series(parser)
+    parser.add_argument("--only", metavar="FORMAT,...", help="some of dicom, stl and centrelines")
+    parser.add_argument(
+        "--made",
+        choices=("semiautomatic", "manual"),
+        help="how the regions were made (default: automatic unless seeded, given or edited)",
+    )
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from ..jobs.export import FORMATS
+    from ..jobs.export_folder import run_export
+
+    with progress_bar() as progress:
+        written = run_export(
+            arguments.scans,
+            arguments.results,
+            arguments.output,
+            series=arguments.series,
+            formats=arguments.only.lower().split(",") if arguments.only else FORMATS,
+            made=arguments.made,
+            progress=progress,
+        )
+    print(f"Written: {', '.join(written) or 'nothing, since this result has no centrelines'}")

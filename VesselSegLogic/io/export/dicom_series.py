@@ -1,0 +1,107 @@
+"""The bone-free angiogram and its rotating projections as derived DICOM series."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.valuerep import DSfloat
+
+from ...errors import InputError
+from ...volume import Volume
+from ..image import RAS_TO_LPS
+from .projection import Projector, canvas_around, letter_of, turned_view
+from .source import UTF_8, SourceImages
+
+PROJECTION_ANGLES = range(0, 360, 10)
+_PROJECTION_PIXELS = (256, 1024)
+_DICOM_LETTERS = {"S": "H", "I": "F"}
+_LOWEST_HU, _HIGHEST_HU = -1024, np.iinfo(np.int16).max
+_KEPT_FROM_SOURCE = ("KVP", "AcquisitionNumber", "PatientPosition", "PositionReferenceIndicator")
+
+Window = tuple[float, float]
+"""The HU shown as black and as white."""
+
+
+def angiogram_images(angiogram: Volume, source: SourceImages, window: Window) -> Iterator[Dataset]:
+    """A CT image for each slice, in the source's frame of reference."""
+    series, header = source.new_series(3, "angiogram without bone"), source.headers[0]
+    to_lps = RAS_TO_LPS @ angiogram.ijk_to_ras
+    row_mm, column_mm = angiogram.spacing_mm[1:]
+    along_row, along_column = to_lps[:3, 0] / column_mm, to_lps[:3, 1] / row_mm
+    if abs(along_row @ along_column) > 1e-3:
+        raise InputError(
+            "The angiogram's slices are skewed, which DICOM cannot hold. Harden its transform first."
+        )
+    source_ras = np.array([frame.ijk_to_ras[:3, 3] for frame in source.frames])
+    source_k = angiogram.kji_of(source_ras)[:, 0]
+    for k, plane in enumerate(angiogram.array):
+        image = _image(uid.CTImageStorage, k + 1, plane, source, series, window)
+        image.ImageType = ["DERIVED", "SECONDARY", "AXIAL"]
+        image.DerivationDescription = "Bone set to 0 HU"
+        image.SourceImageSequence = [_reference(source.frames[np.abs(source_k - k).argmin()].file.header)]
+        image.FrameOfReferenceUID = header.FrameOfReferenceUID
+        image.ImagePositionPatient = _decimals(to_lps[:3, 3] + k * to_lps[:3, 2])
+        image.ImageOrientationPatient = _decimals([*along_row, *along_column])
+        image.PixelSpacing = _decimals([row_mm, column_mm])
+        (image.SliceThickness,) = _decimals([abs(np.cross(along_row, along_column) @ to_lps[:3, 2])])
+        for keyword in _KEPT_FROM_SOURCE:
+            setattr(image, keyword, header.get(keyword))
+        yield image
+
+
+def projection_images(angiogram: Volume, source: SourceImages, window: Window) -> Iterator[Dataset]:
+    """A secondary capture for each angle around the patient's long axis, all of one size and scale."""
+    series, projector = source.new_series(4, "rotating MIP"), Projector(angiogram, 0)
+    ends = angiogram.ras_of(list(product(*((-0.5, size - 0.5) for size in angiogram.array.shape))))
+    centre, half = ends.mean(axis=0), np.ptp(ends, axis=0) / 2
+    pixels = int(np.clip(2 * half.max() / angiogram.spacing_mm.min(), *_PROJECTION_PIXELS))
+    for number, degrees in enumerate(PROJECTION_ANGLES, start=1):
+        right, down = turned_view(degrees)
+        reach = max(half[:2]) * right + half[2] * down
+        canvas = canvas_around(np.array([centre - reach, centre + reach]), right, down, pixels=pixels)
+        image = _image(
+            uid.SecondaryCaptureImageStorage, number, projector.project(canvas), source, series, window
+        )
+        image.ImageType = ["DERIVED", "SECONDARY", "MIP"]
+        image.DerivationDescription = f"Maximum intensity projection without bone, turned {degrees} degrees"
+        image.ConversionType = "WSD"
+        image.PatientOrientation = [_DICOM_LETTERS.get(side, side) for side in map(letter_of, (right, down))]
+        image.PixelSpacing = _decimals([canvas.pixel_mm] * 2)
+        yield image
+
+
+def _image(
+    sop_class: str, number: int, hu: np.ndarray, source: SourceImages, series: dict, window: Window
+) -> Dataset:
+    header = source.headers[0]
+    image = hd.base.SOPClass(
+        study_instance_uid=header.StudyInstanceUID,
+        sop_instance_uid=uid.generate_uid(),
+        sop_class_uid=sop_class,
+        instance_number=number,
+        modality="CT",
+        transfer_syntax_uid=uid.ExplicitVRLittleEndian,
+        **series,
+    )
+    image.copy_patient_and_study_information(header)
+    image.SpecificCharacterSet = UTF_8
+    image.BodyPartExamined = header.get("BodyPartExamined") or "HEADNECK"
+    pixels = hu if hu.dtype.kind in "iu" else np.rint(hu)
+    image.set_pixel_data(
+        pixels.clip(_LOWEST_HU, _HIGHEST_HU).astype("<i2"), "MONOCHROME2", 16, generate_instance_uid=False
+    )
+    image.RescaleSlope, image.RescaleIntercept, image.RescaleType = 1, 0, "HU"
+    image.WindowCenter, image.WindowWidth = round(sum(window) / 2), round(window[1] - window[0])
+    return image
+
+
+def _reference(header: Dataset) -> Dataset:
+    item = Dataset()
+    item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = header.SOPClassUID, header.SOPInstanceUID
+    return item
+
+
+def _decimals(values: Iterable[float]) -> list[DSfloat]:
+    return [DSfloat(round(float(value), 7), auto_format=True) for value in values]

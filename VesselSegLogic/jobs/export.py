@@ -1,0 +1,108 @@
+"""Results for PACS and for other programs."""
+
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from ..cta.lumen.result import LumenResult
+from ..cta.lumen.tables import lumen_rows
+from ..errors import InputError
+from ..flow.result import FlowResult
+from ..flow.tables import flow_table
+from ..io.export.source import Made, read_source
+from ..io.output import staged_output
+from ..io.segmentation import segment_color
+from ..progress import Progress, no_progress
+from ..segmentation import Segmentation
+from ..volume import Volume
+
+FORMATS = ("dicom", "stl", "centrelines")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exportable:
+    """A result as it stands now.
+
+    Attributes:
+        segmentation: With its findings.
+        made: ``automatic`` only if nobody has seeded or edited it.
+        source_files: The DICOM files of the scan; of several series, the first is referred to.
+        measured: Of this very segmentation, or None.
+        angiogram: The CTA without bone, or None.
+    """
+
+    segmentation: Segmentation
+    made: Made
+    source_files: Sequence[str | PathLike[str]] = ()
+    measured: LumenResult | FlowResult | None = None
+    angiogram: Volume | None = None
+
+
+def export(
+    result: Exportable,
+    output: str | PathLike[str],
+    *,
+    formats: Collection[str] = FORMATS,
+    progress: Progress = no_progress,
+) -> list[str]:
+    """Write a subfolder of `output` for each format that applies, and return their names."""
+    if not formats or not set(formats) <= set(FORMATS):
+        raise InputError(
+            f"The formats {', '.join(formats)} are not all known. Choose from {', '.join(FORMATS)}."
+        )
+    if not result.segmentation.array.any():
+        raise InputError("The segmentation is empty, so there is nothing to export. Segment the scan first.")
+    if taken := [name for name in formats if Path(output, name).exists()]:
+        raise InputError(
+            f"{Path(output, taken[0])} exists, and two exports must not be mixed. Choose another output."
+        )
+    writers = {"dicom": _write_dicom, "stl": _write_surfaces, "centrelines": _write_centrelines}
+    # The libraries' warnings about a header quote the patient's name.
+    with staged_output(output) as stage, warnings.catch_warnings(action="ignore"):
+        for index, name in enumerate(formats):
+            progress(index / len(formats), f"Writing {name}")
+            (stage / name).mkdir()
+            writers[name](result, stage / name)
+        return [name for name in formats if any((stage / name).iterdir())]
+
+
+def _write_dicom(result: Exportable, folder: Path) -> None:
+    from ..io.export.dicom_seg import make_seg
+    from ..io.export.dicom_series import angiogram_images, projection_images
+    from ..io.export.dicom_sr import make_sr
+    from ..io.export.projection import angiogram_window
+    from ..io.resample import resample_like
+
+    source, measured = read_source(result.source_files), result.measured
+    seg, names = make_seg(result.segmentation, source, result.made)
+    seg.save_as(folder / "segmentation.dcm")
+    if measured:
+        rows = flow_table(measured).rows if isinstance(measured, FlowResult) else lumen_rows(measured)
+        findings = list(dict.fromkeys((*result.segmentation.findings, *measured.findings)))
+        make_sr(seg, names, source, rows=rows, findings=findings).save_as(folder / "measurements.dcm")
+    if angiogram := result.angiogram:
+        window = angiogram_window(angiogram.array[resample_like(result.segmentation, angiogram).array != 0])
+        for name, images in (("angiogram", angiogram_images), ("projections", projection_images)):
+            (folder / name).mkdir()
+            for image in images(angiogram, source, window):
+                image.save_as(folder / name / f"{image.InstanceNumber:04}.dcm")
+
+
+def _write_surfaces(result: Exportable, folder: Path) -> None:
+    from ..io.export.surfaces import write_surfaces
+
+    write_surfaces(result.segmentation, folder)
+
+
+def _write_centrelines(result: Exportable, folder: Path) -> None:
+    from ..io.export.markups import write_centreline
+    from ..io.export.surfaces import file_stems
+
+    arteries = result.measured.arteries if isinstance(result.measured, LumenResult) else ()
+    stems = file_stems(artery.vessel for artery in arteries)
+    for number, artery in enumerate(arteries, start=1):
+        if artery.profile:
+            path = folder / f"{stems[artery.vessel]}.mrk.json"
+            write_centreline(artery.profile.points_ras, segment_color(number, artery.vessel), path)

@@ -1,0 +1,119 @@
+"""Export from a job's output folder. All is measured anew, so an edit can never leave with stale numbers."""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..findings import Finding
+from ..flow.measure import measure_flow
+from ..io.ct import find_ct_stack, read_ct
+from ..io.dicom.stack import read_stack
+from ..io.export.source import Made
+from ..io.output import RESULT_FILE, RESULT_FORMAT_VERSION
+from ..io.pcmri.read import Paths, chosen_acquisition, path_list, read_phase_contrast
+from ..io.resample import resample_like
+from ..io.segmentation import read_segmentation
+from ..io.volume import image_format, read_volume
+from ..progress import Progress, no_progress, progress_within
+from ..segmentation import Segmentation
+from .export import FORMATS, Exportable, export
+from .flow import SEGMENTATION_FILE
+
+_OTHER_SCAN = (
+    "The result was not made from this scan. Give the scan that it was, and its --series if it has several."
+)
+
+
+def run_export(
+    scan: Paths,
+    results: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    series: str | None = None,
+    formats: Collection[str] = FORMATS,
+    made: Made | None = None,
+    progress: Progress = no_progress,
+) -> list[str]:
+    """Export what the CTA or flow job wrote to `results`, as `export` does.
+
+    Args:
+        scan: What that job was given.
+        made: None is ``automatic`` for the network's untouched result, and otherwise ``semiautomatic``.
+    """
+    folder = Path(results)
+    record = _read_record(folder)
+    progress(0.0, "Measuring")
+    segmentation = read_segmentation(folder / SEGMENTATION_FILE)
+    digest = hashlib.sha256((folder / SEGMENTATION_FILE).read_bytes()).hexdigest()
+    is_untouched, settings = digest == record.get("segmentation_sha256"), record["settings"]
+    if is_untouched:
+        segmentation = replace(segmentation, findings=tuple(Finding(**f) for f in record["findings"]))
+    is_guided = settings.get("seeds") or settings.get("exclusions") or settings.get("arteries") == "given"
+    made = made or ("automatic" if is_untouched and record["model"] and not is_guided else "semiautomatic")
+    if record["job"] == "flow":
+        result = _flow_result(path_list(scan), series, segmentation, record, made)
+    else:
+        result = _cta_result(
+            path_list(scan)[0], series or settings.get("series_number"), segmentation, folder, made
+        )
+    return export(result, output, formats=formats, progress=progress_within(progress, 0.4, 1))
+
+
+def _read_record(folder: Path) -> dict[str, Any]:
+    try:
+        record = json.loads((folder / RESULT_FILE).read_bytes())
+        if record["job"] in ("cta", "flow") and record["format_version"] <= RESULT_FORMAT_VERSION:
+            return record
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    raise InputError(
+        f"{folder} is not a result that this version can export. "
+        "Give the output folder of `vesselseg cta` or `vesselseg flow`, or a case's folder of a batch."
+    )
+
+
+def _cta_result(
+    path: Path, series: str | None, segmentation: Segmentation, folder: Path, made: Made
+) -> Exportable:
+    from ..cta.bone import REMOVED_HU
+    from ..cta.lumen.measure import measure_lumen
+
+    stack = find_ct_stack(path, series=series) if path.is_dir() or image_format(path) is None else None
+    volume = read_stack(stack) if stack else read_ct(path)
+    angiogram = read_volume(folder / "angiogram.nrrd")
+    # DICOM objects must never be filed under another patient, so the voxels themselves are compared.
+    scan = resample_like(volume, angiogram, nearest=True).array
+    if np.mean((angiogram.array[::4] != scan[::4]) & (angiogram.array[::4] != REMOVED_HU)) > 0.01:
+        raise InputError(_OTHER_SCAN)
+    arteries = resample_like(segmentation, volume)
+    bone_free = resample_like(angiogram, volume, nearest=True).array
+    return Exportable(
+        segmentation=arteries,
+        made=made,
+        source_files=[file.path for file in stack.files] if stack else (),
+        measured=measure_lumen(volume, arteries),
+        angiogram=volume.with_array(np.where(arteries.array, volume.array, bone_free)),
+    )
+
+
+def _flow_result(
+    paths: list[Path], series: str | None, rois: Segmentation, record: Mapping[str, Any], made: Made
+) -> Exportable:
+    settings, facts = record["settings"], record["scan"]
+    scan = read_phase_contrast(
+        paths, venc_cm_s=settings["venc_cm_s"], phase_range=settings["phase_range"], series=series
+    )
+    options = {name: settings[name] for name in ("occluded", "brain_mass_g", "unwrap", "remove_background")}
+    if scan.digest != facts["digest"]:
+        raise InputError(_OTHER_SCAN)
+    measured = measure_flow(scan, rois, sign=facts["sign"], **options)
+    phase = chosen_acquisition(paths, series=series, phase_range=settings["phase_range"]).phase
+    files = [image.path for image in phase]
+    return Exportable(segmentation=measured.rois, made=made, source_files=files, measured=measured)
