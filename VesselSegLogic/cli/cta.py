@@ -37,5 +37,5 @@ def _run(arguments: argparse.Namespace) -> None:
             device=arguments.device,
             progress=progress,
         )
-    print_findings(result.arteries.findings)
+    print_findings(result.findings)
     print(f"Found {', '.join(result.arteries.names.values())}. See {arguments.output / 'report.html'}")

@@ -33,7 +33,7 @@ def as_network_batch(images: Tensor, dimensions: int) -> Tensor:
     return images if dimensions == 3 else images.transpose(1, 2).flatten(0, 1)
 
 
-def _upright(volume: Volume) -> Volume:
+def upright(volume: Volume) -> Volume:
     """The same voxels, stored so that i, j and k run as nearly right, anterior and superior as they can."""
     axes = volume.ijk_to_ras[:3, :3] / volume.spacing_mm[::-1]
     order = list(max(permutations(range(3)), key=lambda order: np.abs(axes[range(3), order]).sum()))
@@ -67,4 +67,4 @@ def to_network_grid(volume: Volume, spacing_mm: float, *, fill: float = SOFT_TIS
     ijk_to_ras = np.diag([spacing_mm] * 3 + [1.0])
     ijk_to_ras[:3, 3] = (low + high - steps * spacing_mm) / 2
     grid = Volume(np.broadcast_to(0, steps[::-1] + 1), ijk_to_ras)
-    return resample_like(_binned(_upright(volume), spacing_mm), grid, fill=fill)
+    return resample_like(_binned(upright(volume), spacing_mm), grid, fill=fill)

@@ -1,10 +1,12 @@
-"""The CTA job: named arteries and the angiogram without bone."""
+"""The CTA job: named arteries, their lumens, and the angiogram without bone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from ..cta.lumen.result import LumenResult
+from ..findings import Finding
 from ..io.ct import read_ct
 from ..io.output import staged_output, write_result
 from ..io.segmentation import write_segmentation
@@ -22,17 +24,25 @@ class CtaResult:
     Attributes:
         arteries: The named arteries, with the quality findings.
         angiogram: The scan without bone.
+        lumen: Diameters and stenosis of the named arteries.
         model: The network's ``name`` and ``sha256``.
     """
 
     arteries: Segmentation
     angiogram: Volume
+    lumen: LumenResult
     model: dict[str, str]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """The remarks on the scan, the arteries and the lumens."""
+        return (*self.arteries.findings, *self.lumen.findings)
 
 
 def analyse_cta(
     volume: Volume,
     *,
+    arteries: Segmentation | None = None,
     seeds: Sequence[Point] = (),
     exclusions: Sequence[Point] = (),
     keep_plaque: bool = False,
@@ -40,8 +50,12 @@ def analyse_cta(
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> CtaResult:
-    """Run the job on a scan in memory, with the options of `cta.segment.separate`."""
+    """Run the job on a scan in memory, with the options of `cta.segment.separate`.
+
+    `arteries`, on the scan's grid, are a user's corrections. They stand in for the network's.
+    """
     from ..cta.bone import remove_bone
+    from ..cta.lumen.measure import measure_lumen
     from ..cta.segment import separate
 
     found = separate(
@@ -51,10 +65,13 @@ def analyse_cta(
         keep_plaque=keep_plaque,
         model=model,
         device=device,
-        progress=progress,
+        progress=progress_within(progress, 0, 0.8),
     )
+    bone = found.bone if arteries is None else found.bone & (arteries.array == 0)
+    arteries = arteries or found.arteries
+    lumen = measure_lumen(volume, arteries, progress=progress_within(progress, 0.8, 1))
     identity = {"name": found.model.name, "sha256": found.model.sha256}
-    return CtaResult(found.arteries, remove_bone(volume, found.bone), identity)
+    return CtaResult(arteries, remove_bone(volume, bone), lumen, identity)
 
 
 def run_cta(
@@ -89,11 +106,20 @@ def run_cta(
 
 def write_cta(folder: Path, result: CtaResult, settings: Mapping[str, object]) -> None:
     """Write the files of one result into a staging folder."""
+    from .lumen import write_lumen
+
     folder.mkdir(exist_ok=True)
     arteries, model = result.arteries, result.model
     write_segmentation(arteries, folder / "arteries.seg.nrrd")
     write_volume(result.angiogram, folder / "angiogram.nrrd")
+    write_lumen(result.lumen, folder)
     write_cta_report(
-        folder, result.angiogram, arteries, findings=arteries.findings, model=model, settings=settings
+        folder,
+        result.angiogram,
+        arteries,
+        lumen=result.lumen,
+        findings=result.findings,
+        model=model,
+        settings=settings,
     )
-    write_result(folder, "cta", settings=settings, findings=arteries.findings, model=model)
+    write_result(folder, "cta", settings=settings, findings=result.findings, model=model)
