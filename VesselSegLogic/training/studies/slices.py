@@ -7,7 +7,7 @@ import numpy as np
 from ...cta.denoise import denoise
 from ...cta.enhance import enhance
 from ...cta.low_dose import simulate_low_dose
-from ...cta.network_input import _upright as upright
+from ...cta.network_input import upright
 from ...errors import InputError
 from ...volume import Volume
 from ..cases import Case
