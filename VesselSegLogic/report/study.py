@@ -10,9 +10,7 @@ from ..io.export.projection import Canvas
 from ..metrics.agreement import bland_altman
 from ..metrics.curves import Curves
 from .charts import Chart, Line
-from .evaluation import _TEST_COLUMNS as TEST_COLUMNS
-from .evaluation import Rows
-from .evaluation import _worded as worded
+from .evaluation import TEST_COLUMNS, Rows, worded
 from .page import REPORT_FILE, Column, Table, write_page
 from .pictures import Picture, shaded
 from .score_charts import COLORS, bland_altman_chart, precision_recall_chart, roc_chart
