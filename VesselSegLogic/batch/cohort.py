@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..arteries import ARTERIES
+from ..arteries import ARTERIES, UNNAMED
 from ..findings import Finding
 from ..io.case_list import AFTER
 from ..report.page import REPORT_FILE
@@ -51,9 +51,14 @@ class CaseRecord:
     source: BatchCase
 
     @property
+    def doubts(self) -> int:
+        """The number of findings, without those on unnamed arteries, which nearly every CTA has."""
+        return sum(finding.vessel != UNNAMED.name for finding in self.findings)
+
+    @property
     def is_doubtful(self) -> bool:
-        """Whether it has findings and nobody has reviewed it."""
-        return bool(self.findings) and not self.review
+        """Whether it has doubts and nobody has reviewed it."""
+        return bool(self.doubts) and not self.review
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class Cohort:
     @property
     def cases(self) -> list[CaseRecord]:
         """In the order of review: failed, then the most findings, and those that are reviewed last."""
-        return sorted(self.records, key=lambda r: (r.status == OK, bool(r.review), -len(r.findings)))
+        return sorted(self.records, key=lambda r: (r.status == OK, bool(r.review), -r.doubts))
 
     @property
     def failed(self) -> list[CaseRecord]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..arteries import UNNAMED
 from ..cta.lumen.tables import lumen_rows
 from ..findings import Finding
 from ..flow.tables import flow_table, reserve_table
@@ -141,8 +142,8 @@ def _cta(
         ),
         "artery_volume_ml": np.count_nonzero(result.arteries.array) * volume.voxel_volume_mm3 / 1000,
     }
-    findings = (*result.arteries.findings, *result.lumen.findings)
-    return values | _by_vessel(lumen_rows(result.lumen), _LUMEN_MEASURES), findings
+    rows = [row for row in lumen_rows(result.lumen) if row["vessel"] != UNNAMED.name]
+    return values | _by_vessel(rows, _LUMEN_MEASURES), result.findings
 
 
 def _by_vessel(rows: Iterable[Mapping[str, object]], measures: Iterable[str]) -> Values:

@@ -40,7 +40,8 @@ def write_cta_report(
     projections, named = cta_pictures(angiogram, arteries)
     write_thumbnail(folder, projections[0])
     colors = {arteries.names[value]: css_color(rgb) for value, rgb in artery_colors(arteries).items()}
-    measured = lumen.arteries if lumen else ()
+    measured, remarks = lumen.arteries if lumen else (), list(findings)
+    said = {(finding.vessel, finding.message) for finding in remarks}
     write_page(
         folder / REPORT_FILE,
         "cta.html",
@@ -48,11 +49,13 @@ def write_cta_report(
         named=named,
         colors=colors,
         table=lumen and Table(_LUMEN_COLUMNS, lumen_rows(lumen)),
-        notes=[artery for artery in measured if artery.note],
+        notes=[
+            a for a in measured if a.note and not any(a.vessel == v and a.note in text for v, text in said)
+        ],
         profiles=[
             chart for artery in measured for chart in _profile(artery, colors.get(artery.vessel, "#000"))
         ],
-        findings=list(findings),
+        findings=remarks,
         model=model,
         settings=settings_of(settings),
     )

@@ -32,7 +32,7 @@ _VESSEL_COLUMNS = (
     Column("assd_mm", "Mean distance", 2, "mm"),
     *(Column(status, status.capitalize(), 0, "cases") for status in ("missed", "invented", "absent")),
 )
-_TEST_COLUMNS = (
+TEST_COLUMNS = (
     *(Column(key, key.capitalize()) for key in ("between", "first", "second", "test")),
     Column("difference", "Difference", 3, "first - second"),
     Column("interval", "95% interval", 0),
@@ -64,7 +64,7 @@ def write_evaluation_report(
         own = overview.setdefault((row["model"], row["group"]), {})
         own[f"{row['vessel']} {row['metric']}"] = row["mean"]
         if row["vessel"] == "mean":
-            own |= _worded(row)
+            own |= worded(row)
         else:
             vessels.setdefault((row["model"], row["group"], row["vessel"]), dict(row))[row["metric"]] = row[
                 "mean"
@@ -74,8 +74,8 @@ def write_evaluation_report(
         "evaluation.html",
         overview=Table(_OVERVIEW_COLUMNS, list(overview.values())),
         vessels=Table(_VESSEL_COLUMNS, list(vessels.values())),
-        tests=Table(_TEST_COLUMNS, list(map(_worded, tables["tests"]))),
-        agreement=Table(_AGREEMENT_COLUMNS, list(map(_worded, tables["agreement"]))),
+        tests=Table(TEST_COLUMNS, list(map(worded, tables["tests"]))),
+        agreement=Table(_AGREEMENT_COLUMNS, list(map(worded, tables["agreement"]))),
         refused=[row for row in tables["case_scores"] if row["refusal"]],
         curves=[precision_recall_chart(curves), roc_chart(curves)],
         scatters=[
@@ -85,7 +85,8 @@ def write_evaluation_report(
     )
 
 
-def _worded(row: Mapping[str, Any]) -> dict[str, Any]:
+def worded(row: Mapping[str, Any]) -> dict[str, Any]:
+    """The row with its interval and its p-value as text."""
     p_value = row.get("p_value")
     return {
         **row,

@@ -102,7 +102,7 @@ def test_the_cta_page_shows_the_arteries_on_their_side_with_stenosis_and_profile
     assert page.rows["LVA"][:2] == ["not assessed", "\N{EN DASH}"]
     assert "Too small." in page.html
     assert "script" not in page.tags
-    left, right = (np.count_nonzero(half > 128) for half in np.array_split(page.picture(0), 2, axis=1))
+    left, right = (np.count_nonzero(half > 90) for half in np.array_split(page.picture(0), 2, axis=1))
     assert left == pytest.approx(3 * right, rel=0.1)
 
 

@@ -48,8 +48,8 @@ def letter_of(direction: np.ndarray) -> str:
 
 def angiogram_window(artery_hu: np.ndarray) -> tuple[float, float]:
     """The HU shown as black and as white: from above soft tissue to just above the arteries' own values."""
-    brightest = float(np.percentile(artery_hu, 98)) if artery_hu.size else 0
-    return _SOFT_TISSUE_HU, max(_LOWEST_WHITE_HU, 1.15 * brightest)
+    lumen_hu = float(np.percentile(artery_hu, 80)) if artery_hu.size else 0
+    return _SOFT_TISSUE_HU, max(_LOWEST_WHITE_HU, 1.3 * lumen_hu)
 
 
 def canvas_around(points_ras: np.ndarray, right: ArrayLike, down: ArrayLike, *, pixels: int) -> Canvas:
