@@ -21,6 +21,12 @@ def slice_axis(volume: Volume) -> int:
     return int(np.argmax(np.abs(normals[:, 2]) / np.linalg.norm(normals, axis=1)))
 
 
+def slice_normal(volume: Volume) -> np.ndarray:
+    """The RAS direction at right angles to those slices, pointing to the head where it can."""
+    normal = np.linalg.inv(volume.ijk_to_ras[:3, 2::-1])[slice_axis(volume)]
+    return normal / np.copysign(np.linalg.norm(normal), normal[2])
+
+
 def estimate_noise_hu(volume: Volume) -> float:
     """The standard deviation of the noise in soft tissue, or 0 for a scan without any.
 

@@ -16,7 +16,7 @@ _SAMPLE_VOXELS = 200_000
 _SMALLEST_RANGE_HU = 40
 _SOFT_TISSUE_HU = (-200, 150)
 _BODY_FROM_HU = -500
-_CLEARLY_NEGATIVE_HU = -5
+_CLEARLY_NEGATIVE_HU = -3
 _SMALLEST_TISSUE_SHARE = 0.1
 _EVEN_SHARE_OF_PHANTOM = 0.9  # A phantom without noise may have any background.
 _ARTERIAL = re.compile(r"cta|angio|arter|\bart\b|carot|willis|\bcow\b", re.IGNORECASE)
@@ -127,5 +127,5 @@ def _could_be_hounsfield(sample: np.ndarray) -> bool:
         return False
     # Fat, air or noise take a CT below zero, unless it is cropped to even soft tissue. The background of
     # an MR or of a windowed picture piles up against zero instead.
-    lowest, low, median = np.percentile(sample.astype(np.float32), (0.1, 1, 50))
+    lowest, low, median = np.percentile(sample.astype(np.float32), (0.1, 3, 50))
     return bool(lowest < _CLEARLY_NEGATIVE_HU or low > median / 4)

@@ -19,8 +19,7 @@ NASCET = "NASCET"
 WASID = "WASID"
 ADJACENT = "adjacent normal artery"
 
-MODERATE_FROM_PERCENT, SEVERE_FROM_PERCENT = 50, 70
-_MILD_FROM_PERCENT = 30
+MILD_FROM_PERCENT, MODERATE_FROM_PERCENT, SEVERE_FROM_PERCENT = 30, 50, 70
 _HIGHEST_PERCENT = 99.0
 
 
@@ -82,7 +81,7 @@ class Stenosis:
         grades = {
             SEVERE_FROM_PERCENT: "severe",
             MODERATE_FROM_PERCENT: "moderate",
-            _MILD_FROM_PERCENT: "mild",
+            MILD_FROM_PERCENT: "mild",
         }
         return next((grade for start, grade in grades.items() if self.percent >= start), "under 30%")
 

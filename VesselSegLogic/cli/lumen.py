@@ -1,0 +1,48 @@
+"""``vesselseg lumen``."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .options import Commands, add_output_folder, add_series, print_findings, progress_bar
+
+if TYPE_CHECKING:
+    from ..cta.lumen.result import LumenResult
+
+
+def add_commands(commands: Commands) -> None:
+    """Add the subcommand."""
+    parser = commands.add_parser("lumen", help="measure diameters and stenosis of named arteries in a CTA")
+    parser.add_argument("scan", type=Path, help="a file, or a folder of DICOM files")
+    parser.add_argument("segmentation", type=Path, help="a .seg.nrrd or another label map")
+    add_output_folder(parser)
+    add_series(parser)
+    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the label map's values")
+    parser.set_defaults(run=_run)
+
+
+def print_lumen(result: "LumenResult") -> None:
+    """Show a line for each artery."""
+    for artery in result.arteries:
+        stenosis = artery.stenosis
+        print(
+            f"{artery.vessel:<10}",
+            f"{stenosis.percent:.0f}% ({stenosis.definition})" if stenosis else artery.status,
+        )
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from ..io.segmentation import parse_labels
+    from ..jobs.lumen import run_lumen
+
+    with progress_bar() as progress:
+        result = run_lumen(
+            arguments.scan,
+            arguments.segmentation,
+            arguments.output,
+            series=arguments.series,
+            labels=parse_labels(arguments.labels) if arguments.labels else None,
+            progress=progress,
+        )
+    print_findings(result.findings)
+    print_lumen(result)

@@ -1,0 +1,185 @@
+"""Centrelines, cross-sections and stenosis of the arteries in a CT angiogram."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...arteries import ARTERY_BY_NAME, BA, UNNAMED, mirrored
+from ...errors import InputError
+from ...findings import Finding
+from ...io.ct import check_hounsfield
+from ...io.resample import resample_like
+from ...progress import Progress, no_progress
+from ...segmentation import Segmentation
+from ...volume import Volume
+from ..points import checked_points, point_text, voxel_at
+from .calibration import calibrate
+from .centreline import chained, trace_pieces
+from .course import WIDEST_RADIUS_MM, Course, course_between, course_through
+from .curves import steps_in
+from .levels import DIMMEST_LUMEN_HU
+from .result import MEASURED, NOT_ASSESSED, NOT_TRACED, ArteryLumen, LumenResult
+from .sections import Scanner
+from .surroundings import End, labels_beyond, probe_end, skull_entry
+from .survey import survey
+from .verdict import COMMON_CAROTIDS, EXTERNAL_CAROTIDS, INTERNAL_CAROTIDS, VERTEBRALS, Evidence, judge
+
+_SHORTEST_PATH_MM = 10.0
+_LARGEST_ARTERY_ML = 500.0
+_INTRACRANIAL_VERTEBRAL_MM = 25.0
+_INTRACRANIAL_CAROTID_MM = 50.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Traced:
+    """A course, the names of the segments that each end runs into, and the length of mask left aside."""
+
+    name: str
+    course: Course
+    joined: tuple[set[str], set[str]]
+    stray_mm: float = 0.0
+
+
+def measure_lumen(
+    volume: Volume, segmentation: Segmentation, *, progress: Progress = no_progress
+) -> LumenResult:
+    """Measure each named segment. The mask gives only the course; every size comes from the scan.
+
+    Args:
+        volume: The CT angiogram in HU, not smoothed.
+        segmentation: On any grid. Bare values and the segment "Artery" are not assessed.
+        progress: Told of each artery.
+
+    Example:
+        >>> for artery in measure_lumen(scan, segment_cta(scan)).arteries:
+        ...     print(artery.vessel, artery.status, artery.stenosis and artery.stenosis.percent)
+    """
+    check_hounsfield(volume)
+    progress(0, "Tracing centrelines")
+    on_grid = resample_like(segmentation, volume)
+    voxels = np.flatnonzero(on_grid.array != 0)
+    if not len(voxels) and segmentation.array.any():
+        raise InputError("The segmentation lies outside the scan. Give the scan that it was drawn on.")
+    labels = on_grid.array.reshape(-1)[voxels]
+    items = [
+        _trace(volume, on_grid, label, voxels[labels == label])
+        for label in sorted({*np.unique(labels).tolist(), *on_grid.names})
+    ]
+    answers = iter(_answers(volume, [item for item in items if isinstance(item, _Traced)], progress))
+    return _result([next(answers) if isinstance(item, _Traced) else item for item in items])
+
+
+def measure_between(
+    volume: Volume, start_ras: ArrayLike, end_ras: ArrayLike, *, name: str = "Path"
+) -> LumenResult:
+    """Measure the artery between two points in its lumen, the first nearer the heart, with no mask.
+
+    The name of an artery, such as "RICA", selects its definition of stenosis.
+    """
+    check_hounsfield(volume)
+    start, end = checked_points([start_ras, end_ras], "point")
+    for point in (start, end):
+        if (value := volume.array[voxel_at(volume, point, "point")]) < DIMMEST_LUMEN_HU:
+            raise InputError(
+                f"The point at {point_text(point)} is at {value:.0f} HU. Move it into the lumen."
+            )
+    if np.linalg.norm(end - start) < _SHORTEST_PATH_MM:
+        raise InputError(
+            f"The points are under {_SHORTEST_PATH_MM:g} mm apart. Take in normal artery on both sides."
+        )
+    traced = _Traced(name, course_between(volume, start, end), ({name}, {name}))
+    return _result(_answers(volume, [traced], no_progress))
+
+
+def _trace(
+    volume: Volume, segmentation: Segmentation, label: int, voxels: np.ndarray
+) -> _Traced | ArteryLumen:
+    """The course of a segment, or the answer for one that has none."""
+    name = segmentation.names.get(label)
+    if name in (None, UNNAMED.name):
+        return ArteryLumen(
+            name or f"roi_{label}", NOT_ASSESSED, "Unnamed. Name an artery to have it measured."
+        )
+    is_too_large = len(voxels) * volume.voxel_volume_mm3 > 1000 * _LARGEST_ARTERY_ML
+    indices = np.column_stack(np.unravel_index(voxels, volume.array.shape))
+    pieces = trace_pieces(segmentation, label, indices) if len(voxels) and not is_too_large else []
+    if is_too_large or any(piece.radius_mm > WIDEST_RADIUS_MM for piece in pieces):
+        return ArteryLumen(name, NOT_ASSESSED, "The segment is too large to be one artery.")
+    if not pieces:
+        return ArteryLumen(name, NOT_TRACED, "The segment is empty, or only specks.")
+    chain, strays = chained(pieces)
+    avoided = [
+        other for other, its_name in segmentation.names.items() if its_name not in (name, UNNAMED.name)
+    ]
+    course = course_through(volume, segmentation, label, chain, avoided)
+    points, radii_mm = course.planes.centres, course.radii_mm
+    first, last = (
+        {
+            segmentation.names.get(other, "")
+            for other in labels_beyond(segmentation, line, radius_mm) - {label}
+        }
+        for line, radius_mm in ((points[::-1], radii_mm[0]), (points, radii_mm[-1]))
+    )
+    if name in INTERNAL_CAROTIDS:
+        last -= set(EXTERNAL_CAROTIDS)  # A stump ends beside the external carotid, not in it.
+    return _Traced(name, course, (first, last), max((piece.length_mm for piece in strays), default=0.0))
+
+
+def _answers(volume: Volume, traced: list[_Traced], progress: Progress) -> list[ArteryLumen]:
+    if not traced:
+        return []
+    scanner, lumen_hu = calibrate(volume, [one.course for one in traced])
+    evidence = []
+    for number, (one, its_hu) in enumerate(zip(traced, lumen_hu, strict=True)):
+        progress((number + 1) / (len(traced) + 1), f"Measuring {one.name}")
+        evidence.append(_evidence(volume, one, its_hu, scanner))
+    by_name = {one.name: one for one in evidence}
+    opposites = {name: mirrored(artery).name for name, artery in ARTERY_BY_NAME.items() if artery.side}
+    return [judge(one, by_name.get(opposites.get(one.name, ""))) for one in evidence]
+
+
+def _evidence(volume: Volume, traced: _Traced, lumen_hu: np.ndarray, scanner: Scanner) -> Evidence:
+    points = traced.course.planes.centres
+    first, last = (
+        End.ARTERY if joined else probe_end(volume, line, value, scanner.noise_hu)
+        for joined, line, value in zip(traced.joined, (points[::-1], points), lumen_hu[[0, -1]], strict=True)
+    )
+    # A mask that ends in a T runs on into the far wall or a thinner branch, which is no stenosis.
+    is_placed_by_user = traced.name in traced.joined[1]
+    ends_in_fork = last is End.ARTERY and traced.name in COMMON_CAROTIDS
+    unsure_ends = (first is not End.ARTERY or traced.name == BA.name, not (is_placed_by_user or ends_in_fork))
+    found = survey(volume, traced.course, lumen_hu, scanner, unsure_ends)
+    return Evidence(
+        traced.name, found, (first, last), _intracranial_from(volume, traced, lumen_hu), traced.stray_mm
+    )
+
+
+def _intracranial_from(volume: Volume, traced: _Traced, lumen_hu: np.ndarray) -> int:
+    count, (before, beyond) = len(traced.course), traced.joined
+    if traced.name == BA.name:
+        return 0
+    if traced.name in VERTEBRALS and BA.name in beyond:
+        return max(0, count - steps_in(_INTRACRANIAL_VERTEBRAL_MM))
+    if traced.name not in INTERNAL_CAROTIDS:
+        return count
+    if (entry := skull_entry(volume, traced.course, lumen_hu)) is not None:
+        return entry
+    # A short carotid that comes from nowhere and ends in its branches is in a scan of the brain alone.
+    return 0 if beyond and not before and count < steps_in(_INTRACRANIAL_CAROTID_MM) else count
+
+
+def _result(arteries: list[ArteryLumen]) -> LumenResult:
+    findings = [
+        Finding(
+            "lumen_"
+            + ("remark" if one.status == MEASURED else one.status.replace(" ", "_").replace("-", "_")),
+            one.note
+            if one.note.lower().startswith(one.status) or one.status == MEASURED
+            else f"{one.status.capitalize()}. {one.note}",
+            one.vessel,
+        )
+        for one in arteries
+        if one.note
+    ]
+    return LumenResult(tuple(arteries), tuple(findings))

@@ -1,0 +1,41 @@
+"""Stenosis of each named artery, from files to files."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+from ..cta.lumen.measure import measure_lumen
+from ..cta.lumen.result import LumenResult
+from ..cta.lumen.tables import LUMEN_COLUMNS, PROFILE_COLUMNS, lumen_rows, profile_rows
+from ..errors import InputError
+from ..io.ct import read_ct
+from ..io.output import staged_output, write_result
+from ..io.segmentation import read_segmentation
+from ..io.tables import write_csv
+from ..progress import Progress, no_progress
+
+
+def write_lumen(result: LumenResult, folder: Path) -> None:
+    """Write lumen.csv and lumen_profiles.csv."""
+    write_csv(folder / "lumen.csv", LUMEN_COLUMNS, lumen_rows(result))
+    write_csv(folder / "lumen_profiles.csv", PROFILE_COLUMNS, profile_rows(result))
+
+
+def run_lumen(
+    scan: str | PathLike[str],
+    segmentation: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    series: str | None = None,
+    labels: Mapping[int, str] | None = None,
+    progress: Progress = no_progress,
+) -> LumenResult:
+    """Measure the segments of a label map, named by itself or by `labels`, and write the tables."""
+    with staged_output(output, inputs=[scan, segmentation]) as stage:
+        arteries = read_segmentation(segmentation, labels=labels)
+        if not arteries.array.any():
+            raise InputError(f"{Path(segmentation).name} is empty. Give a segmentation of the arteries.")
+        result = measure_lumen(read_ct(scan, series=series), arteries, progress=progress)
+        write_lumen(result, stage)
+        write_result(stage, "lumen", settings={"labels": labels}, findings=result.findings)
+    return result
