@@ -19,6 +19,7 @@ from .pool import Pool, open_pool
 from .store import (
     RESULT_FOLDERS,
     STATE_FOLDER,
+    SUMMARY_FILES,
     Outcome,
     Store,
     read_outcome,
@@ -26,7 +27,7 @@ from .store import (
     retire,
     write_outcome,
 )
-from .summary import SUMMARY_FILES, write_summary
+from .summary import write_summary
 
 Work = dict[Path, Call]
 """What to call for each folder of results."""

@@ -10,8 +10,9 @@ from pathlib import Path
 from ..io.file_names import is_image_file, labelled_stem, scan_stem, visible_files, with_companions
 from ..io.output import RESULT_FILE
 from .identify import DicomIndex, read_sidecar
-from .store import STATE_FOLDER
+from .store import RESULT_FOLDERS, STATE_FOLDER, SUMMARY_FILES
 
+STUDY_PREFIX = "study-"
 _BIDS_SIDE_FOLDERS = ("derivatives", "sourcedata", "code")
 
 Indexer = Callable[[Sequence[Sequence[Path]]], list[DicomIndex]]
@@ -27,12 +28,12 @@ class Source:
     stem: str = ""
 
 
-def find_sources(roots: Sequence[Path], index: Indexer, *, but: Path) -> dict[Path, list[Source]]:
-    """The sources at any depth in each root, leaving out label maps, earlier results and the folder `but`."""
+def find_sources(roots: Sequence[Path], index: Indexer, *, output: Path) -> dict[Path, list[Source]]:
+    """The sources at any depth in each root, leaving out label maps and results."""
     sources: dict[Path, list[Source]] = {root: [] for root in roots}
     unknown = []
     for root in sources:
-        for folder, files in _folders(root, but):
+        for folder, files in scan_folders(root, output):
             images = [path for path in files if is_image_file(path)]
             sources[root] += _by_name(folder, [path for path in images if labelled_stem(path) is None])
             known = {companion for path in images for companion in with_companions(path)}
@@ -44,12 +45,13 @@ def find_sources(roots: Sequence[Path], index: Indexer, *, but: Path) -> dict[Pa
     return {root: [*own, *_studies(root, by_root[root])] for root, own in sources.items()}
 
 
-def _folders(root: Path, but: Path) -> Iterator[tuple[Path, list[Path]]]:
+def scan_folders(root: Path, output: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder with its files, without the results of this batch, of earlier ones or of single jobs."""
     for folder, files, subfolders in visible_files(root):
         names = {path.name for path in files}
-        if folder.resolve() == but or (folder / STATE_FOLDER).is_dir():
-            subfolders.clear()
-            continue
+        if folder.resolve() == output or (folder / STATE_FOLDER).is_dir():
+            subfolders[:] = [name for name in subfolders if name not in RESULT_FOLDERS]
+            files = [path for path in files if path.name not in SUMMARY_FILES]
         if "dataset_description.json" in names:
             subfolders[:] = [name for name in subfolders if name not in _BIDS_SIDE_FOLDERS]
         yield folder, [path for path in files if RESULT_FILE not in names or path.name != "angiogram.nrrd"]
@@ -83,5 +85,5 @@ def _studies(root: Path, indexes: Sequence[tuple[Path, DicomIndex]]) -> Iterator
     for study, found in copies.items():
         for _, files in found:
             folder = Path(commonpath([Path(file).parent for file in files]))
-            stem = Path(files[0]).stem if len(files) == 1 else f"study-{study[:6]}"
+            stem = Path(files[0]).stem if len(files) == 1 else STUDY_PREFIX + study[:6]
             yield Source(tuple(map(Path, files)), folder, stem)

@@ -19,11 +19,14 @@ from ..findings import Finding
 from ..io.file_names import with_companions
 from ..io.output import RESULT_FILE, staged_output
 from ..jobs.flow import SEGMENTATION_FILE
+from ..report.page import REPORT_FILE
 from ..version import __version__
 from .case import BatchCase, BatchSettings, Plan
 
 FORMAT_VERSION = 1
 STATE_FOLDER = ".batch"
+TABLE_FILE = "cohort.csv"
+SUMMARY_FILES = (TABLE_FILE, REPORT_FILE, RESULT_FILE)
 RESULT_FOLDERS = _CASES, _RESERVE, _CORRECTIONS = "cases", "reserve", "corrections"
 _OUTCOME_FILE = "outcome.json"
 

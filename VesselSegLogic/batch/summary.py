@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..cta.lumen.result import MEASURED
-from ..io.output import RESULT_FILE, staged_output, write_result
+from ..io.output import staged_output, write_result
 from ..io.tables import write_csv
 from ..report.page import REPORT_FILE, write_page
 from ..report.pictures import THUMBNAIL_FILE, jpeg_uri
 from .case import Plan
 from .cohort import OK, CaseRecord, Cohort, cohort_of
-from .store import Store
+from .store import TABLE_FILE, Store
 
-SUMMARY_FILES = ("cohort.csv", REPORT_FILE, RESULT_FILE)
 _HEADLINES = {
     "total_cbf_ml_min": "total {:.0f} mL/min",
     "total_cbf_reserve_percent": "reserve {:.0f}%",
@@ -28,7 +27,7 @@ def write_summary(plan: Plan, store: Store) -> Cohort:
     counts = Counter(card["state"] for card in cards)
     settings = {name: value for name, value in vars(plan.settings).items() if not name.endswith("_model")}
     with staged_output(store.folder) as stage:
-        write_csv(stage / SUMMARY_FILES[0], cohort.columns, cohort.rows)
+        write_csv(stage / TABLE_FILE, cohort.columns, cohort.rows)
         write_page(stage / REPORT_FILE, "cohort.html", cards=cards, counts=counts, skipped=cohort.skipped)
         details = {"cases": len(cards), "failed": len(cohort.failed), "skipped": cohort.skipped}
         write_result(stage, "batch", settings=settings, details=details)

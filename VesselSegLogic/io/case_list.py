@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,7 +13,7 @@ from .spreadsheet import Sheet, read_sheets
 
 BEFORE, AFTER = "before", "after"
 _HEADINGS = {
-    "case": "case caseid casename name id",
+    "case": "case caseid casename id",
     "scan": "scan scans path scanpath file filename filepath folder image input phase",
     "magnitude": "magnitude mag",
     "series": "series seriesnumber",
@@ -26,6 +26,7 @@ _HEADINGS = {
 _COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings.split()}
 _TIMEPOINTS = dict.fromkeys(("before", "pre", "baseline"), BEFORE) | dict.fromkeys(("after", "post"), AFTER)
 _BLANKS = ("", "-", "\N{EN DASH}", "na", "n/a", "#n/a", "nan", "null", "none")
+_CHANGE_THE_RESULT = ("venc", "rois", "magnitude", "series", "timepoint")
 _MISSPELLING_CUTOFF = 0.75
 
 
@@ -48,14 +49,16 @@ class ListedCase:
     timepoint: str = ""
 
 
-def read_case_list(path: Path, *, required: str = "scan") -> list[ListedCase]:
+def read_case_list(
+    path: Path, *, required: str = "scan", only: Collection[str] = _HEADINGS
+) -> list[ListedCase]:
     """The rows under the header, which is the row that has the `required` column.
 
-    Paths are relative to the list's folder. Columns that mean nothing to us are passed over.
+    Paths are relative to the list's folder. Columns that are not among `only` are passed over.
     """
     sheet, start = _table(read_sheets(path), path, required)
     header = sheet[start]
-    columns = _columns(header, path)
+    columns = _columns(header, path, only)
     cases = []
     # "Moyamoya" and "moyamoya" are one group, which keeps its first spelling.
     spellings: dict[str, dict[str, str]] = {"group": {}, "patient": {}}
@@ -104,11 +107,11 @@ def _table(sheets: list[Sheet], path: Path, required: str) -> tuple[Sheet, int]:
     return max(found, key=lambda table: table[0])[1:]
 
 
-def _columns(header: list[str], path: Path) -> dict[str, int]:
+def _columns(header: list[str], path: Path, only: Collection[str]) -> dict[str, int]:
     """The place of each known column. Where several headings mean one, its own name wins."""
     keys = [_key(heading) for heading in header]
     columns = {}
-    for column in _HEADINGS:
+    for column in only:
         places = [index for index, key in enumerate(keys) if key == column]
         places = places or [index for index, key in enumerate(keys) if _COLUMN_OF.get(key) == column]
         if len(places) > 1:
@@ -116,9 +119,7 @@ def _columns(header: list[str], path: Path) -> dict[str, int]:
             raise InputError(f"In {path.name}, {both} may both mean {column}. Head just one {column!r}.")
         if places:
             columns[column] = places[0]
-    absent = [
-        column for column in ("venc", "rois", "magnitude", "series", "timepoint") if column not in columns
-    ]
+    absent = [column for column in _CHANGE_THE_RESULT if column in only and column not in columns]
     for heading, key in zip(header, keys, strict=True):
         near = [column for column in absent if key.startswith(column)]
         if key not in _COLUMN_OF and (near := near or get_close_matches(key, absent, 1, _MISSPELLING_CUTOFF)):

@@ -49,7 +49,8 @@ def test_a_folder_of_files_is_sorted_into_ctas_and_flow_scans_with_their_own_mag
     (scans / "cut.nii.gz").write_bytes(b"\x1f\x8b")
     (scans / "empty.dcm").touch()
     (scans / "notes.txt").write_text("hello")
-    cases, _ = found_in(scans)
+    cases, skipped = found_in(scans)
+    assert skipped == ["a_label.nii"]
     assert {name: case.job for name, case in cases.items()} == {
         **dict.fromkeys(("a/a.nii.gz", "a/a.nrrd"), "cta"),
         **dict.fromkeys(("p1", "p10", "q"), "flow"),
@@ -106,7 +107,7 @@ def test_patients_in_one_folder_are_told_apart_without_being_named(scans):
 def test_a_bids_folder_gives_its_flow_scans_with_their_groups_and_passes_over_the_rest(scans):
     (scans / "dataset_description.json").write_text("{}")
     (scans / "participants.tsv").write_text(
-        "participant_id\tage\tgroup\nsub-01\t40\tcontrol\nsub-02\tn/a\tMMD\n"
+        "participant_id\ttimepoint\tgroup\nsub-01\t40\tcontrol\nsub-02\tn/a\tMMD\n"
     )
     for subject in ("sub-01", "sub-02", "derivatives/sub-01"):
         stem = subject.split("/")[-1]
@@ -139,7 +140,8 @@ def test_a_case_keeps_its_folder_when_others_are_added_and_results_are_never_tak
     key = found_in(scans)[0]["p1"].key
     write_volume(head(), scans / "p1/b.nrrd")
     (scans / "earlier/.batch").mkdir(parents=True)
-    write_volume(head(), scans / "earlier/angiogram.nrrd")
+    (scans / "earlier/cases/p1").mkdir(parents=True)
+    write_volume(head(), scans / "earlier/cases/p1/angiogram.nrrd")
     cases, _ = found_in(scans)
     assert (list(cases), cases["p1/a"].key) == (["p1/a", "p1/b"], key)
 

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from support.ct_study import write_ct_series
 
 from VesselSegLogic import InputError, PhaseContrast, Segmentation, Volume
 from VesselSegLogic.io.segmentation import write_segmentation
@@ -120,3 +121,20 @@ def test_a_saved_flow_scan_comes_back_with_its_venc_and_timing(tmp_path):
     assert read.magnitude == pytest.approx(scan.magnitude)
     assert read.grid.same_grid(scan.grid)
     assert arteries.names == {1: "RICA", 6: "LVA"}
+
+
+def test_a_plain_scan_beside_a_contrast_scan_makes_a_subtraction_pair(tmp_path):
+    write(tmp_path, "a_contrast.nrrd", "a_plain.nrrd", "b/cta.nrrd", "b/native.nrrd")
+    pairs = [
+        (case.name, case.files.scan[0].name, case.files.truth.name) for case in find_cases(tmp_path, "cta")
+    ]
+    assert pairs == [("a", "a_contrast.nrrd", "a_plain.nrrd"), ("b", "cta.nrrd", "native.nrrd")]
+
+
+def test_dicom_cases_are_found_and_their_headers_tell_the_patient(tmp_path):
+    for folder, patient in (("a", "1"), ("b/images 1", "1"), ("c", "2")):
+        write_ct_series(SCAN, tmp_path / folder, PatientID=patient)
+    write(tmp_path, "a.seg.nrrd", "b/mine.seg.nrrd", "c/mine.seg.nrrd")
+    a, b, c = find_cases(tmp_path, "cta")
+    assert [(case.name, labels_of(case)) for case in (a, b, c)] == [(name, [6, 10, 0]) for name in "abc"]
+    assert a.patient == b.patient != c.patient
