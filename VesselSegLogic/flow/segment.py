@@ -13,12 +13,13 @@ from ..networks.model import load_model
 from ..networks.unet import UNet
 from ..phase_contrast import PhaseContrast
 from ..segmentation import Segmentation, artery_segmentation
+from ..volume import Volume
 from .candidates import Candidates, find_candidates
 from .correct import corrected
 from .lumen import MIN_FRAMES_FOR_INDICES
 from .naming import name_arteries
 from .network_input import PREPROCESSING, network_input
-from .network_output import CHANNELS
+from .network_output import CHANNELS, OTHER
 from .plane import Grid, slice_normal
 from .rim import pixels_inside
 
@@ -55,23 +56,33 @@ def segment_neck(
         >>> segment_neck(simulate_neck(1).scan).names
         {1: 'RICA', 2: 'LICA', 3: 'RECA', 4: 'LECA', 5: 'RVA', 6: 'LVA'}
     """
-    network = _network(model, device)
     stored = _stored_grid(scan)
-    velocity = corrected(scan).velocity_cm_s
-    inputs, grid = network_input(scan, velocity)
-    # The network knows arteries only where flow towards the head is positive, so each sign is tried.
-    readings = [
-        find_candidates(network, inputs * inputs.new_tensor([1, sign]).view(2, 1, 1), grid)
-        for sign in (1, -1)
-    ]
-    rival, candidates = sorted(readings, key=_support)
+    rival, candidates = _readings(scan, _network(model, device))
     if _support(candidates) < LEAST_SUPPORT:
         raise InputError(f"No neck arteries found in this slice. {REMEDY}")
     if _support(candidates) < _support(rival) + LEAST_LEAD:
         raise InputError(
             f"No neck arteries found: they cannot be told from the veins in this slice. {REMEDY}"
         )
-    return _regions(scan, velocity, candidates, stored)
+    return _regions(scan, candidates, stored)
+
+
+def artery_probability(
+    scan: PhaseContrast, *, model: str | Path | None = None, device: str = "auto"
+) -> Volume:
+    """Each pixel's probability of lying in a named artery, for ROC curves. A weak answer is not refused."""
+    points = _stored_grid(scan).points()
+    candidates = _readings(scan, _network(model, device))[1]
+    lumen, territories = candidates.at(points)
+    named = np.append(0, 1 - candidates.names[:, OTHER])[territories]
+    return scan.grid.with_array((lumen * named).clip(0, 1).astype(np.float32)[None])
+
+
+def _readings(scan: PhaseContrast, network: UNet) -> list[Candidates]:
+    """What the network sees under each sign, the better last. It knows only arteries that flow positively."""
+    inputs, grid = network_input(scan, corrected(scan).velocity_cm_s)
+    signed = (inputs * inputs.new_tensor([1, sign]).view(2, 1, 1) for sign in (1, -1))
+    return sorted((find_candidates(network, each, grid) for each in signed), key=_support)
 
 
 def _network(model: str | Path | None, device: str) -> UNet:
@@ -112,8 +123,9 @@ def _pulsatility(velocity_cm_s: np.ndarray, numbers: np.ndarray, count: int) -> 
     return np.divide(flows.std(0), means, out=np.zeros(count), where=means > 0)
 
 
-def _regions(scan: PhaseContrast, velocity: np.ndarray, candidates: Candidates, stored: Grid) -> Segmentation:
+def _regions(scan: PhaseContrast, candidates: Candidates, stored: Grid) -> Segmentation:
     """Name the candidates and draw them on the scan's own grid."""
+    velocity = corrected(scan).velocity_cm_s
     lumen, territories = candidates.at(stored.points())
     pulsatility = _pulsatility(velocity, territories * (lumen > 0.5), len(candidates.names))
     naming = name_arteries(candidates.names, pulsatility)

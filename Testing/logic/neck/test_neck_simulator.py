@@ -42,6 +42,13 @@ def test_a_fine_clean_scan_carries_the_true_flows(sign):
         assert sign * summed_flow(neck, name).mean() == pytest.approx(flow, rel=0.06)
 
 
+def test_a_gain_raises_one_arterys_flow_in_the_same_neck():
+    before, after = (simulate_neck(2, protocol=CLEAN, flow_gains=gains) for gains in (None, {"LICA": 1.4}))
+    assert np.array_equal(before.truth.array, after.truth.array)
+    assert after.flows_ml_min == before.flows_ml_min | {"LICA": 1.4 * before.flows_ml_min["LICA"]}
+    assert summed_flow(after, "LICA") == pytest.approx(1.4 * summed_flow(before, "LICA"), rel=0.03)
+
+
 def test_velocity_beyond_the_venc_wraps():
     neck = simulate_neck(2, protocol=replace(CLEAN, venc_cm_s=25))
     assert abs(neck.scan.velocity_cm_s).max() <= 25.001

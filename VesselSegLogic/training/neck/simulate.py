@@ -1,8 +1,8 @@
 """A phase-contrast scan of a neck whose arteries and flows are known."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -59,6 +59,7 @@ def simulate_neck(
     group: str = "healthy",
     protocol: Protocol = DEFAULT_PROTOCOL,
     tissues: Sequence[Tissue] = (),
+    flow_gains: Mapping[str, float] | None = None,
 ) -> SimulatedNeck:
     """Simulate one scan. The same arguments give the same scan.
 
@@ -67,6 +68,7 @@ def simulate_neck(
         group: One of `GROUPS`, or "not_a_neck" for a slice with no artery to name.
         protocol: How it is scanned.
         tissues: Real slices from `read_tissues`, one of which is the background. Without any, it is drawn.
+        flow_gains: Factors on the flow of named arteries, for the same neck after acetazolamide.
 
     Example:
         >>> neck = simulate_neck(1, group="steal", protocol=Protocol(frames=1, venc_cm_s=40))
@@ -83,10 +85,11 @@ def simulate_neck(
     else:
         tissue = _choose_tissue(rng, tissues, LOW_LEVEL if group == "common_carotid" else 1.0)
         place_bystanders(layout, place_arteries(layout, group, tissue.level, size), size)
+    vessels = [_with_gain(vessel, flow_gains or {}) for vessel in layout.vessels]
     view = _view(protocol)
     points = view.in_neck(view.grid.points())
     still = _still_signal(rng, tissue, points / size, protocol)
-    magnitude, velocity = acquire(rng, still, layout.vessels, view, protocol)
+    magnitude, velocity = acquire(rng, still, vessels, view, protocol)
     ijk_to_ras = _ijk_to_ras(view.grid, protocol)
     scan = PhaseContrast(
         _stored(protocol.sign * velocity, protocol),
@@ -96,9 +99,9 @@ def simulate_neck(
         rng.uniform(700, 1150) if protocol.frames > 1 else None,
         acquired_pixel_area_mm2=(protocol.pixel_mm * protocol.zero_filling) ** 2,
     )
-    truth = artery_segmentation(Volume(_stored(_labels(layout.vessels, points), protocol), ijk_to_ras))
-    flows = {vessel.name: vessel.flow_ml_min for vessel in layout.vessels if vessel.name}
-    return SimulatedNeck(scan, truth, flows, protocol.sign, group, layout.vessels, view)
+    truth = artery_segmentation(Volume(_stored(_labels(vessels, points), protocol), ijk_to_ras))
+    flows = {vessel.name: vessel.flow_ml_min for vessel in vessels if vessel.name}
+    return SimulatedNeck(scan, truth, flows, protocol.sign, group, vessels, view)
 
 
 def random_group(rng: Generator) -> str:
@@ -115,6 +118,11 @@ def random_neck(seed: int, *, tissues: Sequence[Tissue] = ()) -> SimulatedNeck:
 def _choose_tissue(rng: Generator, tissues: Sequence[Tissue], highest_level: float) -> Tissue:
     fitting = [tissue for tissue in tissues if tissue.level <= highest_level]
     return fitting[rng.integers(len(fitting))] if fitting else draw_neck(rng, rng.uniform(0, highest_level))
+
+
+def _with_gain(vessel: Vessel, gains: Mapping[str, float]) -> Vessel:
+    gain = gains.get(vessel.name or "", 1.0)
+    return replace(vessel, flow_ml_min=gain * vessel.flow_ml_min, swing_ml_min=gain * vessel.swing_ml_min)
 
 
 def _view(protocol: Protocol) -> View:
