@@ -42,7 +42,6 @@ def _run(arguments: argparse.Namespace) -> None:
         )
     for row in tables["summary"]:
         if row["vessel"] == MEAN and row["mean"] is not None:
+            who = f"{row['model']}, {row['group'] or 'all'}"
             interval = "" if row["lower"] is None else f" (95%: {row['lower']:.3f} to {row['upper']:.3f})"
-            print(
-                f"{row['model']} {row['group']}: mean Dice {row['mean']:.3f}{interval}, n = {row['patients']}"
-            )
+            print(f"{who}: mean Dice {row['mean']:.3f}{interval}, n = {row['patients']}")

@@ -27,9 +27,9 @@ _VESSEL_COLUMNS = (
     Column("vessel", "Vessel"),
     Column("dice", "Dice", 3),
     Column("cldice", "clDice", 3),
-    Column("surface_dice", "Surface Dice", 3),
+    Column("surface_dice", "Dice", 3, "surface"),
     Column("hd95_mm", "HD95", 2, "mm"),
-    Column("assd_mm", "Mean distance", 2, "mm"),
+    Column("assd_mm", "ASSD", 2, "mm"),
     *(Column(status, status.capitalize(), 0, "cases") for status in ("missed", "invented", "absent")),
 )
 TEST_COLUMNS = (

@@ -19,14 +19,6 @@ def named(array, names):
     return Segmentation(array, np.eye(4), names)
 
 
-@pytest.fixture
-def two_bars():
-    array = np.zeros((12, 12, 12), np.uint8)
-    array[1:11, 2:5, 2:5] = 1
-    array[1:11, 7:10, 7:10] = 2
-    return array
-
-
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("shape", [(18, 20, 22), (1, 40, 44)])
 def test_every_score_agrees_with_monai_and_scikit_learn(seed, shape):

@@ -10,23 +10,15 @@ from VesselSegLogic.io.segmentation import write_segmentation
 from VesselSegLogic.io.volume import write_volume
 
 
-@pytest.fixture
-def bars():
-    array = np.zeros((12, 12, 12), np.uint8)
-    array[1:11, 2:5, 2:5] = 1
-    array[1:11, 7:10, 7:10] = 2
-    return array
-
-
 def compared(folder, *options):
     assert main(["compare", *map(str, options), "-o", str(folder / "out")]) == 0
     with (folder / "out" / "metrics.csv").open(encoding="utf-8-sig") as file:
         return {row["vessel"]: row for row in csv.DictReader(file)}
 
 
-def test_metrics_csv_has_a_row_a_label_then_all_and_leaves_the_undefined_empty(tmp_path, bars):
-    write_segmentation(Segmentation(bars, np.eye(4), {1: "RICA", 2: "LICA"}), tmp_path / "true.seg.nrrd")
-    write_segmentation(Segmentation(bars % 2, np.eye(4), {1: "RICA"}), tmp_path / "found.seg.nrrd")
+def test_metrics_csv_has_a_row_a_label_then_all_and_leaves_the_undefined_empty(tmp_path, two_bars):
+    write_segmentation(Segmentation(two_bars, np.eye(4), {1: "RICA", 2: "LICA"}), tmp_path / "true.seg.nrrd")
+    write_segmentation(Segmentation(two_bars % 2, np.eye(4), {1: "RICA"}), tmp_path / "found.seg.nrrd")
     rows = compared(tmp_path, tmp_path / "found.seg.nrrd", tmp_path / "true.seg.nrrd")
     assert list(rows) == ["RICA", "LICA", "all"]
     assert ",".join(rows["all"]).startswith("vessel,dice,iou,precision,recall,hd95_mm,assd_mm,cldice")
@@ -35,9 +27,9 @@ def test_metrics_csv_has_a_row_a_label_then_all_and_leaves_the_undefined_empty(t
     assert json.loads((tmp_path / "out" / "result.json").read_text())["mean_dice"] == 0.5
 
 
-def test_labels_name_the_reference_and_never_rename_a_named_prediction(tmp_path, bars):
-    write_segmentation(Segmentation(bars, np.eye(4), {1: "RICA", 2: "LICA"}), tmp_path / "found.seg.nrrd")
-    write_volume(Volume(np.array([0, 2, 1], np.uint8)[bars], np.eye(4)), tmp_path / "true.nii.gz")
+def test_labels_name_the_reference_and_never_rename_a_named_prediction(tmp_path, two_bars):
+    write_segmentation(Segmentation(two_bars, np.eye(4), {1: "RICA", 2: "LICA"}), tmp_path / "found.seg.nrrd")
+    write_volume(Volume(np.array([0, 2, 1], np.uint8)[two_bars], np.eye(4)), tmp_path / "true.nii.gz")
     for prediction in ("found.seg.nrrd", "true.nii.gz"):
         rows = compared(
             tmp_path, tmp_path / prediction, tmp_path / "true.nii.gz", "--labels", "1=LICA,2=RICA"
