@@ -10,6 +10,8 @@ CLICKS_PER_SLICE = 6
 """Both internal and external carotids, and both vertebrals."""
 ENHANCED_FROM_HU = 200.0
 TOLERANCE_HU = 50.0
+FLOOD_ABOVE_MM2 = 100.0
+"""More than the widest carotid bulb."""
 _SPOT_SIGMA_MM = 1.4
 _APART_MM = 4.0
 _CLEAR_OF_BONE_MM = 1.0
@@ -43,15 +45,19 @@ def clicks_from_labels(arteries: Volume) -> np.ndarray:
 
 
 def grown_from(clicks: np.ndarray, hu: Volume, bone_hu: float) -> np.ndarray:
-    """The paper's bare rule, slice by slice. A click on a pixel as bright as bone or on a dim one is lost."""
+    """The paper's bare rule, in each click's slice.
+
+    A click on a pixel that is dim, or as bright as bone, is lost. One that floods is undone.
+    """
     values = hu.array[tuple(clicks.T)]
-    clicks = clicks[(values >= ENHANCED_FROM_HU) & (values < bone_hu)]
+    most_pixels = FLOOD_ABOVE_MM2 / hu.spacing_mm[1:].prod()
     mask = np.zeros(hu.array.shape, bool)
-    for number in np.unique(clicks[:, 0]):
+    for number, row, column in clicks[(values >= ENHANCED_FROM_HU) & (values < bone_hu)]:
         image = hu.with_array(hu.array[number, None])
-        seeds = image.ras_of(clicks[clicks[:, 0] == number] * (0, 1, 1))
-        region = grow_region(image, seeds, tolerance_hu=TOLERANCE_HU, stop_at_leak=False, bone_hu=bone_hu)
-        mask[number] = region.array[0]
+        seed = image.ras_of([(0, row, column)])
+        region = grow_region(image, seed, tolerance_hu=TOLERANCE_HU, stop_at_leak=False, bone_hu=bone_hu)
+        if np.count_nonzero(region.array) <= most_pixels:
+            mask[number] |= region.array[0] > 0
     return mask
 
 
