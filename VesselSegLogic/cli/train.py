@@ -52,6 +52,9 @@ def add_commands(commands: Commands) -> None:
     recipe.add_argument("--epoch-steps", type=int, help="steps between validations and checkpoints")
     recipe.add_argument("--loss", choices=LOSSES)
     recipe.add_argument("--simulated-share", type=float, help="share of each batch that is simulated")
+    recipe.add_argument(
+        "--settling-share", type=float, help="last share of the steps with fixed batch statistics"
+    )
     recipe.add_argument("--seed", type=int)
     parser.set_defaults(run=_train)
 

@@ -29,6 +29,8 @@ class TrainingSettings:
         epoch_steps: The steps between two validations, each of which also writes a checkpoint.
         loss: ``dice`` is cross-entropy plus soft Dice; ``l2`` is the squared error of the probabilities.
         simulated_share: The share of each batch that is simulated, where there are labelled cases too.
+        settling_share: The last share of the steps, in which batch normalisation keeps its statistics, so
+            that the network learns as it will be run.
         seed: Fixes the first weights, the split and the batches.
     """
 
@@ -44,6 +46,7 @@ class TrainingSettings:
     epoch_steps: int = 100
     loss: str = "dice"
     simulated_share: float = 0.25
+    settling_share: float = 0.0
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -55,8 +58,9 @@ class TrainingSettings:
         for name in ("steps", "batch_size", "learning_rate", "epoch_steps"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name} is {value}. Give a number above zero.")
-        if not 0 <= self.simulated_share <= 1:
-            raise InputError(f"simulated_share is {self.simulated_share}. Give a share from 0 to 1.")
+        for name in ("simulated_share", "settling_share"):
+            if not 0 <= (value := getattr(self, name)) <= 1:
+                raise InputError(f"{name} is {value}. Give a share from 0 to 1.")
         if self.seed < 0:
             raise InputError(f"seed is {self.seed}. Give zero or more.")
 

@@ -4,19 +4,27 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .fields import blur
+
 _BRIGHT = 0.4
 _DIM_STRIDE = 13
 _ARTERY_WEIGHT = 25.0
 _USUAL_ARTERY_SHARE = 0.012
-_BONE_WEIGHT = 2.0
+_BONE_WEIGHT = 4.0
+_ARTERY_AS_BONE_WEIGHT = 4.0
+_THIN_WEIGHT = 3.0
 _NAME_WEIGHT = 0.3
 
 
 def voxel_weights(channels: Tensor, targets: Tensor) -> Tensor:
-    """1 for bright voxels and arteries. Of the dim rest, one in `_DIM_STRIDE` stands in for the others."""
+    """1 for bright voxels, and more in thin arteries. Of the dim rest, a sample stands in for the others."""
     weights = torch.zeros_like(channels[:, 0]).contiguous()
     weights.view(-1)[::_DIM_STRIDE] = _DIM_STRIDE
-    return weights.masked_fill_((channels[:, 0] > _BRIGHT) | (targets[:, 0] > 0), 1)
+    weights.masked_fill_((channels[:, 0] > _BRIGHT) | (targets[:, 0] > 0), 1)
+    for weight, artery in zip(weights, targets[:, 0].clamp(min=0), strict=True):
+        thinness = (1 - 2 * blur(artery, (1.4, 1.4, 1.4))).clamp_(min=0)
+        weight.addcmul_(thinness, artery, value=_THIN_WEIGHT)
+    return weights
 
 
 def _cross_entropy(logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
@@ -37,9 +45,10 @@ def cta_loss(logits: Tensor, targets: Tensor, kind: str) -> Tensor:
     answers = logits.movedim(1, -1).reshape(count, -1).index_select(0, chosen).float()
     artery, bone, labels, weights = targets.transpose(0, 1).reshape(4, count)[:, chosen]
     image = chosen // (count // len(targets))
-    artery_weights, bone_weights = weights * (artery >= 0), weights * (bone >= 0)
     # An aorta has the voxels of a hundred vertebral arteries, but not a hundred times as much to teach.
     balance = (_USUAL_ARTERY_SHARE / targets[:, 0].clamp(min=0).flatten(1).mean(dim=1)).clamp(max=1)[image]
+    artery_weights = weights * (artery >= 0)
+    bone_weights = weights * (bone >= 0) * (1 + _ARTERY_AS_BONE_WEIGHT * artery * balance)
     named = labels > 0
     naming = functional.cross_entropy(answers[named, 2:], labels[named].long() - 1, reduction="none")
     loss = _NAME_WEIGHT * (naming * balance[named]).sum() / (balance[named].sum() + 300)

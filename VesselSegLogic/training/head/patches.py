@@ -14,11 +14,13 @@ from ...volume import Volume
 from .fields import blur, log_uniform, ramp
 from .scanner import Protocol, bone_share, random_protocol, scan
 from .scene import UNKNOWN, Scene
-from .variants import small_field, with_bony_cells
+from .variants import small_field, with_bony_cells, with_dense_bone
 from .view import view
 
 _NO_CONTRAST_CHANCE = 0.05
-_BONY_CELLS_CHANCE = 0.3
+_BONY_CELLS_CHANCE = 0.22
+_DENSE_BONE_CHANCE = 0.3
+_SKULL_BASE_MM = 110
 _CROPPED_CHANCE = 0.35
 _CROPPED_UP_TO_MM = 48
 
@@ -52,13 +54,15 @@ class Source:
         )
         named = (labels > 0) & (labels < UNNAMED.label)
         beside_bone = blur((plain > 400).float(), (0.5, 0.5, 0.5)) > 0.05
+        in_skull = named & (torch.arange(len(named), device=named.device) * 2 > _SKULL_BASE_MM)[:, None, None]
         kinds = (
-            (named, 0.3),
-            (named & beside_bone, 0.2),
-            (artery > 0.5, 0.2),
-            (late > 0.6, 0.08),
-            (plain > 200, 0.14),
-            (plain > -300, 0.08),
+            (named, 0.22),
+            (named & beside_bone, 0.15),
+            (in_skull, 0.2),
+            (artery > 0.5, 0.15),
+            (late > 0.6, 0.06),
+            (plain > 200, 0.17),
+            (plain > -300, 0.05),
         )
         return [(mask.nonzero().cpu().numpy()[:, ::-1] * 2.0, weight) for mask, weight in kinds if mask.any()]
 
@@ -83,6 +87,8 @@ class Source:
             )
         else:
             protocol = random_protocol(rng)
+            if rng.random() < _DENSE_BONE_CHANCE:
+                seen = with_dense_bone(rng, seen)
             if rng.random() < _BONY_CELLS_CHANCE:
                 seen = with_bony_cells(rng, seen)
             if rng.random() < _NO_CONTRAST_CHANCE:

@@ -14,7 +14,8 @@ _AIR_HU = -1000.0
 _PLAQUE_BOX_MM = 14
 
 
-def _soft_tissue(anatomy: Scene) -> np.ndarray:
+def soft_tissue(anatomy: Scene) -> np.ndarray:
+    """Where a vessel may run."""
     return ((anatomy.plain > -200) & (anatomy.plain < 150)).cpu().numpy()
 
 
@@ -65,10 +66,17 @@ def _with_fat(rng: np.random.Generator, plain: Tensor, vessels: list[Tube], outs
 
 def head_patient(rng: np.random.Generator, anatomy: Scene, *, disease: bool = True) -> Scene:
     """Named arteries, veins, glands and an open airway in a head that has none."""
-    soft = _soft_tissue(anatomy)
+    soft = soft_tissue(anatomy)
     trees = head_trees(rng, soft, disease=disease)
     if disease:
         trees["artery"] += stray_arteries(rng, soft, int(rng.integers(4)), widest_mm=3)
+    return with_trees(rng, anatomy, trees, plaques=int(rng.choice((0, 8, 30))) if disease else 0)
+
+
+def with_trees(
+    rng: np.random.Generator, anatomy: Scene, trees: dict[str, list[Tube]], *, plaques: int
+) -> Scene:
+    """Draw the tubes of `head_trees`. Arteries cut through bone, and the rest yields to it."""
     outside_bone = ramp(anatomy.plain, 450, 100) * (anatomy.plain > -400)
     plain = _with_fat(rng, anatomy.plain, trees["artery"] + trees["vein"], outside_bone)
     vein, brightness = draw(trees["vein"], plain)
@@ -79,10 +87,10 @@ def head_patient(rng: np.random.Generator, anatomy: Scene, *, disease: bool = Tr
     plain.lerp_(plain.new_tensor(BLOOD_HU), vein).lerp_(plain.new_tensor(_AIR_HU), air)
     late = gland.lerp_(brightness, vein).mul_(1 - air)
     scene = _with_arteries(Scene(plain, anatomy.artery, late, anatomy.labels), trees["artery"])
-    return _with_plaque(rng, scene, int(rng.choice((0, 8, 30))) if disease else 0)
+    return _with_plaque(rng, scene, plaques)
 
 
 def trunk_patient(rng: np.random.Generator, anatomy: Scene) -> Scene:
     """A real contrast scan with plaque and a few more arteries, up to the width of an aorta."""
-    tubes = stray_arteries(rng, _soft_tissue(anatomy), int(rng.integers(0, 5)), widest_mm=17)
+    tubes = stray_arteries(rng, soft_tissue(anatomy), int(rng.integers(0, 5)), widest_mm=17)
     return _with_plaque(rng, _with_arteries(anatomy, tubes), int(rng.choice((0, 20, 70))))

@@ -31,6 +31,13 @@ def with_bony_cells(rng: np.random.Generator, scene: Scene) -> Scene:
     return replace(scene, plain=plain, late=scene.late * (1 - cell))
 
 
+def with_dense_bone(rng: np.random.Generator, scene: Scene) -> Scene:
+    """Make the bone thicker, blurrier and more even, so that it shows no marrow between its tables."""
+    spread = blur(scene.plain.clamp(min=0), (rng.uniform(0.8, 1.8),) * 3) * rng.uniform(1, 1.3)
+    grown = ramp(spread, 150, 400) * (1 - scene.artery) * (1 - ramp(scene.late, 0.3, 0.6))
+    return replace(scene, plain=scene.plain.lerp(spread, grown))
+
+
 def small_field(rng: np.random.Generator, like: Tensor) -> Tensor:
     """The mask of a field of view that is cropped to a few centimetres."""
     field = torch.zeros_like(like, dtype=torch.bool)

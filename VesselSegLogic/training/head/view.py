@@ -10,7 +10,7 @@ from ...arteries import ARTERIES, mirrored
 from .fields import white_noise
 from .scene import Scene
 
-_TURN_DEGREES_XYZ = (12, 6, 10)
+_TURN_DEGREES_XYZ = (15, 6, 10)
 _BEND_SCALE_MM = 22
 
 
