@@ -72,8 +72,8 @@ def read_case_list(
             if not cells[required]:
                 raise InputError(f"It names no {required}. Fill that in, or delete the row.")
             for column in cells.keys() & spellings.keys():
-                text = unicodedata.normalize("NFKC", cells[column])
-                cells[column] = spellings[column].setdefault(text.casefold().rstrip("."), text)
+                key = unicodedata.normalize("NFKC", cells[column]).casefold().rstrip(".")
+                cells[column] = spellings[column].setdefault(key, cells[column])
             cases.append(_case(cells, path.parent))
         except InputError as error:
             raise InputError(f"Row {number} of {path.name}: {error}") from error

@@ -38,8 +38,8 @@ def test_a_list_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
 
 
 def test_a_group_or_patient_in_another_letter_case_is_the_same_one(tmp_path):
-    cases = listed(tmp_path, "scan,group,patient\na,Moyamoya,P1\nb,MOYAMOYA,p1\n")
-    assert {(case.group, case.patient) for case in cases} == {("Moyamoya", "P1")}
+    cases = listed(tmp_path, "scan,group,patient\na,Moyamoya №2,P1\nb,MOYAMOYA\xa0№2,p1\n")
+    assert {(case.group, case.patient) for case in cases} == {("Moyamoya №2", "P1")}
 
 
 def test_a_workbook_is_read_from_the_sheet_with_the_cases_and_merged_cells_count_for_each_row(tmp_path):
