@@ -10,7 +10,7 @@ from VesselSegLogic.findings import Finding
 from VesselSegLogic.phase_contrast import ScanOrigin
 from VesselSegLogic.scene.cine import add_cine, cine_of
 from VesselSegLogic.scene.cropping import shifted
-from VesselSegLogic.scene.loaded_images import check_unmoved, frames_in
+from VesselSegLogic.scene.loaded_images import frames_in, misplaced_matrix
 from VesselSegLogic.scene.volumes import add_volume
 
 
@@ -87,7 +87,10 @@ def test_a_stack_of_slices_is_not_taken_for_frames(scene, phantom):
 
 def test_files_are_not_used_for_a_node_that_has_been_moved(scene, phantom):
     scan = phantom[0]
-    check_unmoved(add_volume(scene, Volume(scan.velocity_cm_s, scan.ijk_to_ras), "stacked"), scan)
+    assert (
+        misplaced_matrix(add_volume(scene, Volume(scan.velocity_cm_s, scan.ijk_to_ras), "stacked"), scan)
+        is None
+    )
     moved = add_volume(scene, Volume(scan.grid.array, shifted(scan.ijk_to_ras, (0, 2, 0))), "moved")
     with pytest.raises(InputError, match="no longer lies"):
-        check_unmoved(moved, scan)
+        misplaced_matrix(moved, scan)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from VesselSegLogic.scene.plots import Line, update_chart
 from VesselSegLogic.scene.records import RECORD_ATTRIBUTE, findings_of, record_of, set_findings
 from VesselSegLogic.scene.tables import rows_of, update_table
 from VesselSegLogic.scene.transaction import all_or_nothing, nodes_of
-from VesselSegLogic.scene.volumes import add_volume, volume_from_node
+from VesselSegLogic.scene.volumes import add_volume, volume_for_worker, volume_from_node
 
 
 @pytest.fixture
@@ -32,6 +34,8 @@ def test_a_transformed_volume_lies_where_it_is_displayed(scene, spot, shift, shi
     node = add_volume(scene, spot, "CTA")
     node.SetAndObserveTransformNodeID(shift.GetID())
     assert centre_of_mass(volume_from_node(node)) == pytest.approx(centre_of_mass(spot) + shift_mm, abs=0.02)
+    received = pickle.loads(pickle.dumps(volume_for_worker(node)))
+    assert np.array_equal(received.array, volume_from_node(node).array)
 
 
 @pytest.mark.parametrize(("kind", "cause"), [("ScalarVolume", "is empty"), ("Model", "not a volume")])

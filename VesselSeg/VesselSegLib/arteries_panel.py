@@ -6,15 +6,19 @@ from slicer.i18n import tr as _
 
 from VesselSegLogic.cta.lumen.result import MEASURED, ArteryLumen, Stenosis
 from VesselSegLogic.errors import InputError
+from VesselSegLogic.scene.loaded_images import dicom_files_behind
 from VesselSegLogic.scene.lumen import lumen_in, update_lumen, with_artery
 from VesselSegLogic.scene.markups import points_of
 from VesselSegLogic.scene.records import findings_of, link, linked, record_of, update_record
 from VesselSegLogic.scene.regions import colors_of, edited_regions, mark_edits
+from VesselSegLogic.scene.segmentations import segmentation_from_node
 from VesselSegLogic.scene.tables import rows_of
-from VesselSegLogic.scene.volumes import Node
+from VesselSegLogic.scene.volumes import Node, displayed_corners, volume_for_worker, volume_from_node
 
 from . import views
 from .cta_tasks import ARTERIES, lumen_task, path_task
+from .dicom_plugin import file_of_instance
+from .export_panel import ExportPanel, how_made
 from .logic import Logic
 from .lumen_view import LumenView
 from .panel import SEGMENT_EVENTS, Panel
@@ -39,11 +43,13 @@ class ArteriesPanel(Panel):
         self.ends = PointButton(
             self, (ui.endButton, ui.endWidget), "pathIn", (_("path"), (1, 1, 1)), self._ends_changed
         )
+        self.export = self.add_part(ui.exportSlot, ExportPanel(logic, status, "export_cta", self._exported))
         self._table_of: dict[str, Node] = {}
         self._is_edited = False
         self.on(ui.editorButton.clicked, self._edit)
         self.on(ui.arteriesSelector.nodeActivated, self._show_chosen)
         self.on(ui.measureButton.clicked, self._measure)
+        self.on(self.view.ui.resetButton.clicked, self._reset_points)
         self.on(ui.traceButton.clicked, self._trace)
         self.on(ui.lumenTable.itemSelectionChanged, self._row_selected)
         self.on(ui.overviewButton.clicked, self._show_chosen)
@@ -65,7 +71,7 @@ class ArteriesPanel(Panel):
         self._table_of = {row["vessel"]: table for row, table in rows}
         self.table.show([_readable(row) for row, _table in rows], colors=arteries and colors_of(arteries))
         is_free = bool(self.parameters.ctaVolume) and not self.runner.has_job
-        ui.choiceRow.visible = ui.exportSlot.visible = ui.overviewButton.visible = bool(arteries)
+        ui.choiceRow.visible, ui.exportSlot.visible = bool(arteries), lumen in tables
         ui.measureButton.visible = bool(arteries) and lumen not in tables
         ui.measureButton.text = _("Measure the edited arteries") if lumen else _("Measure the lumens")
         ui.measureButton.enabled = ui.endButton.enabled = is_free
@@ -88,12 +94,10 @@ class ArteriesPanel(Panel):
         super().detach()
 
     def _edited(self) -> None:
-        # Once is enough, and counting the voxels after every brush stroke would slow the Segment Editor.
-        if not self._is_edited and (arteries := self.parameters.arteries):
-            lumen = linked(arteries, "lumen")
-            self._is_edited = bool(edited_regions(arteries, since=lumen))
+        if arteries := self.parameters.arteries:
+            self._is_edited = bool(edited_regions(arteries, since=linked(arteries, "lumen")))
+            mark_edits(arteries)
             self.refresh()
-        mark_edits(self.parameters.arteries)
 
     def _scan(self) -> Node:
         arteries, scan = self.parameters.arteries, self.parameters.ctaVolume
@@ -112,17 +116,33 @@ class ArteriesPanel(Panel):
     def _measure(self) -> None:
         self.runner.submit(lumen_task(self._scan(), self.parameters.arteries))
 
+    def _exported(self) -> tuple[object, ...]:
+        arteries, scan = self.parameters.arteries, self._scan()
+        angiogram = linked(arteries, "angiogram")
+        return (
+            volume_for_worker(scan),
+            segmentation_from_node(arteries, crop=True),
+            angiogram and volume_from_node(angiogram),
+            lumen_in(linked(arteries, "lumen")),
+            how_made(arteries),
+            dicom_files_behind(scan, file_of_instance),
+            displayed_corners(scan),
+            record_of(arteries),
+        )
+
     def _ends_changed(self) -> None:
         if ends := self.ends.node:
             link(ends, "lumen", None)
         self.refresh()
 
     def _trace(self) -> None:
-        self.runner.submit(path_task(self.parameters.ctaVolume, self.ends.node).then(self._select_path))
+        task = path_task(self.parameters.ctaVolume, self.ends.node)
+        self.runner.submit(task.then(lambda table: self._select(rows_of(table)[0]["vessel"])))
 
-    def _select_path(self, table: Node) -> None:
+    def _select(self, name: str | None) -> None:
+        self.table.select(None)
         self.refresh()
-        self.table.select(rows_of(table)[0]["vessel"])
+        self.table.select(name)
 
     def _selected(self) -> tuple[Node, ArteryLumen] | None:
         table = self._table_of.get(self.table.selected or "")
@@ -133,6 +153,15 @@ class ArteriesPanel(Panel):
         self.view.leave()
         if selected := self._selected():
             self.view.show(self._scan(), *selected)
+
+    def _reset_points(self) -> None:
+        name = self.table.selected
+        table = self._table_of[name or ""]
+        if self.ends.node and table is linked(self.ends.node, "lumen"):
+            self._trace()
+            return
+        task = lumen_task(self._scan(), self.parameters.arteries, reset=name)
+        self.runner.submit(task.then(lambda _table: self._select(name)))
 
     def _moved(self, table: Node, artery: ArteryLumen, stenosis: Stenosis) -> ArteryLumen:
         remark = _("The points were placed by the user.")

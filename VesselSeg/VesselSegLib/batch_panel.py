@@ -119,7 +119,7 @@ class BatchPanel(Panel):
         parameters.openCase = node
         if cine := cine_of(node):
             parameters.phase = cine.velocity
-            views.show_cine(cine.velocity, cine.magnitude)
+            views.show_cine(cine)
         else:
             parameters.ctaVolume, parameters.arteries = linked(node, ARTERIES), node
             views.show_arteries(parameters.ctaVolume, node, None)

@@ -27,14 +27,14 @@ class CtaPanel(Panel):
         super().__init__(logic, status)
         self.arteries = self.add_part(self.ui.arteriesSlot, ArteriesPanel(logic, status))
         self.smoothing = self.add_part(self.ui.smoothingSlot, SmoothingPanel(logic, status))
-        self.growing = self.add_part(self.ui.growingSlot, GrowingPanel(logic, status))
+        self.growing = self.add_part(self.ui.growingSlot, GrowingPanel(logic, status, self.smoothing))
         self.network = self.add_part(self.ui.networkSlot, NetworkChoice(logic, status, "cta"))
         self.on(self.ui.segmentButton.clicked, self._segment)
         self.on(self.ui.ctaSelector.nodeActivated, self._show_scan)
-        self.on(self.ui.smoothingBox.contentsCollapsed, self.smoothing.leave)
+        self.on(self.ui.smoothingBox.contentsCollapsed, self._fold_smoothing)
 
     def attach(self, parameters: Any) -> None:
-        """Offer the scan that was loaded last, if there is none chosen."""
+        """Offer the scan that was loaded last and its result, if there are none chosen."""
         super().attach(parameters)
         self._shown = parameters.ctaVolume
         self.watch("scene", slicer.mrmlScene, [slicer.mrmlScene.NodeAddedEvent], self._suggest)
@@ -58,6 +58,12 @@ class CtaPanel(Panel):
         if not self.parameters.ctaVolume:
             volumes = reversed(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
             self.parameters.ctaVolume = next(filter(_may_be_a_ct, volumes), None)
+        if not self.parameters.arteries:
+            self.parameters.arteries = newest_linked_to(self.parameters.ctaVolume, ARTERIES)
+
+    def _fold_smoothing(self) -> None:
+        self.smoothing.leave()
+        self.smoothing.refresh_all()
 
     def _show_scan(self) -> None:
         if views.slice_logic() and self.parameters.ctaVolume:
@@ -79,9 +85,6 @@ class CtaPanel(Panel):
         scan = linked(arteries, ARTERIES)
         self.leave()
         views.show_arteries(scan, arteries, linked(arteries, "angiogram"))
-        for earlier in (self.parameters.arteries, self.growing.region):
-            if earlier:
-                earlier.SetDisplayVisibility(False)
         self.parameters.ctaVolume = self._shown = scan
         self.parameters.arteries = arteries
 

@@ -13,7 +13,13 @@ from VesselSegLogic.scene.markups import points_of
 from VesselSegLogic.scene.records import link, linked, newest_linked_to, record_of, update_record
 from VesselSegLogic.scene.regions import edited_regions
 from VesselSegLogic.scene.segmentations import add_segmentation, fingerprint, segmentation_from_node
-from VesselSegLogic.scene.volumes import Node, add_volume, volume_from_node, volume_version
+from VesselSegLogic.scene.volumes import (
+    Node,
+    add_volume,
+    volume_for_worker,
+    volume_from_node,
+    volume_version,
+)
 from VesselSegLogic.segmentation import Segmentation
 from VesselSegLogic.volume import Volume
 from VesselSegLogic.worker.messages import Call
@@ -43,7 +49,7 @@ def placed_points(scan: Node, role: str) -> list[tuple[float, float, float]]:
 def segment_task(scan: Node, *, model: str | None, **options: Any) -> Task:
     """Adds a new segmentation and angiogram, and ends with the first. The options are `analyse_cta`'s."""
     call = Call(
-        "VesselSegLogic.jobs.cta:analyse_cta", (volume_from_node(scan),), {"model": model or None, **options}
+        "VesselSegLogic.jobs.cta:analyse_cta", (volume_for_worker(scan),), {"model": model or None, **options}
     )
     return Task(_("Segmenting the arteries"), call, lambda result: _add(scan, result, options), (scan,))
 
@@ -64,14 +70,14 @@ def tie_to_scan(segmentation: Node, scan: Node) -> None:
     hierarchy.SetItemParent(hierarchy.GetItemByDataNode(segmentation), study)
 
 
-def lumen_task(scan: Node, arteries: Node) -> Task:
-    """Adds a table of the lumens, and ends with it. Unedited arteries keep the points that the user moved."""
-    measured, earlier = fingerprint(arteries), linked(arteries, "lumen")
-    moved = (
-        set(record_of(earlier).get("moved", ())) - edited_regions(arteries, since=earlier)
-        if earlier
-        else set()
-    )
+def lumen_task(scan: Node, arteries: Node, *, reset: str | None = None) -> Task:
+    """Adds a table of the lumens, and ends with it.
+
+    The points that the user moved are kept, except in edited arteries and in the one to `reset`.
+    """
+    measured, earlier, moved = fingerprint(arteries), linked(arteries, "lumen"), set()
+    if earlier:
+        moved = set(record_of(earlier).get("moved", ())) - edited_regions(arteries, since=earlier) - {reset}
     by_hand = [artery for artery in lumen_in(earlier).arteries if artery.vessel in moved] if moved else []
 
     def add(result: LumenResult) -> Node:
@@ -79,13 +85,13 @@ def lumen_task(scan: Node, arteries: Node) -> Task:
         update_record(table, {"fingerprint": measured, "moved": sorted(moved)})
         return table
 
-    call = Call(f"{_LUMEN}:measure_lumen", (volume_from_node(scan), segmentation_from_node(arteries)))
+    call = Call(f"{_LUMEN}:measure_lumen", (volume_for_worker(scan), segmentation_from_node(arteries)))
     return Task(_("Measuring the lumens"), call, add, (scan, arteries))
 
 
 def path_task(scan: Node, ends: Node) -> Task:
     """Adds a table of the lumen between the two points of a markups node, and ends with it."""
-    call = Call(f"{_LUMEN}:measure_between", (displayed_ct(scan)[0], *points_of(ends)))
+    call = Call(f"{_LUMEN}:measure_between", (volume_for_worker(scan), *points_of(ends)))
     return Task(_("Tracing the artery"), call, lambda result: add_lumen(ends, result), (scan, ends))
 
 
@@ -94,5 +100,6 @@ def _add(scan: Node, result: Any, settings: dict[str, Any]) -> Node:
     made = "SEMIAUTOMATIC" if settings.get("seeds") else "AUTOMATIC"
     arteries = add_arteries(scan, result.arteries, made=made)
     update_record(arteries, {"model": result.model, "settings": settings})
+    update_record(add_lumen(arteries, result.lumen), {"fingerprint": record_of(arteries)["fingerprint"]})
     link(arteries, "angiogram", add_volume(scene, result.angiogram, f"{name} without bone"))
     return arteries

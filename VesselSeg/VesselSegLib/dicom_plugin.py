@@ -55,6 +55,12 @@ def _loadable(acquisition: Any) -> Any:
     return loadable
 
 
+def file_of_instance(uid: str) -> str:
+    """The file of a DICOM instance in Slicer's database, or an empty text."""
+    database = slicer.app.dicomDatabase()
+    return database.fileForInstance(uid) if database and database.isOpen else ""
+
+
 def register_dicom_plugin() -> None:
     """Add the plugin to the list that the DICOM module reads, whichever of the two starts first."""
     if not hasattr(slicer.modules, "dicomPlugins"):

@@ -10,11 +10,12 @@ from VesselSegLogic.flow.tables import flow_table
 from VesselSegLogic.flow.totals import TOTAL_ROW
 from VesselSegLogic.scene.cine import Cine
 from VesselSegLogic.scene.plots import Line, update_chart
-from VesselSegLogic.scene.records import linked, linked_or_new, update_record
+from VesselSegLogic.scene.records import linked, linked_or_new, record_of, update_record
 from VesselSegLogic.scene.regions import colors_of, mark_edits
 from VesselSegLogic.scene.tables import update_table
 
 from . import views
+from .export_panel import ExportPanel, how_made
 from .flow_tasks import find_arteries_task, measure, scan_when_ready
 from .logic import Logic
 from .network_choice import NetworkChoice
@@ -46,6 +47,9 @@ class FlowPanel(Panel):
         self.editor = self.add_part(self.ui.editorSlot, RoiEditor(logic, status, self.table))
         self.reserve = self.add_part(self.ui.reserveSlot, ReservePanel(logic, status))
         self.network = self.add_part(self.ui.networkSlot, NetworkChoice(logic, status, "flow"))
+        self.export = self.add_part(
+            self.ui.exportSlot, ExportPanel(logic, status, "export_flow", self._exported)
+        )
         self.on(self.ui.findButton.clicked, self._find)
         self.on(self.ui.roisSelector.nodeActivated, self._choose_rois)
         self.on(self.ui.occludedBox.clicked, self._confirm_occlusion)
@@ -76,11 +80,8 @@ class FlowPanel(Panel):
 
     def _find(self) -> None:
         choice = {"model": self.parameters.flowModel, "device": self.parameters.flowDevice}
-        self.chooser.submit(find_arteries_task(self.chooser.scan(), **choice).then(self._found))
-
-    def _found(self, cine: Cine) -> Cine:
-        self.later(self._zoom)
-        return cine
+        task = self.chooser.showing(find_arteries_task(self.chooser.scan(), **choice))
+        self.runner.submit(task.then(lambda _shown: self.later(self._zoom)))
 
     def _measure(self) -> None:
         self.refresh()
@@ -96,6 +97,7 @@ class FlowPanel(Panel):
     def _show(self, cine: Cine | None, result: FlowResult | None) -> None:
         """With no result, the last one goes from the panel and the scene, so that no stale figure stays."""
         self.result = result
+        self.ui.exportSlot.visible = bool(result)
         columns, rows = flow_table(result) if result else ((), [])
         self.table.show(rows, colors=colors_of(cine.rois) if cine and result else None, total=TOTAL_ROW)
         self.table.rename_row(TOTAL_ROW, _("Total CBF"))
@@ -107,11 +109,11 @@ class FlowPanel(Panel):
             names=", ".join(absent)
         )
         set_silently(self.ui.occludedBox, "checked", bool(totals and not totals.missing))
+        self.editor.follow(cine)
         if cine and (result or linked(cine.sequence, "table")):
             table = linked_or_new(cine.sequence, "table", "vtkMRMLTableNode", f"{cine.name} table")
             update_table(table, columns, rows)
             self._plot(cine)
-        self.editor.follow(cine)
         self.reserve.follow(result)
 
     def _plot(self, cine: Cine) -> None:
@@ -146,11 +148,22 @@ class FlowPanel(Panel):
                 cine.world_ras_of(pixels), _MARGIN_AROUND_ONE_MM if selected else _MARGIN_AROUND_ALL_MM
             )
 
+    def _exported(self) -> tuple[object, ...]:
+        cine = self.chooser.cine
+        unknown = {"files": [], "series": None, "phase_range": None}
+        return (
+            cine.scan(),
+            self.result,
+            how_made(cine.rois),
+            record_of(cine.sequence).get("read_from", unknown),
+        )
+
     def _choose_rois(self) -> None:
         cine, chosen = self.chooser.cine, self.ui.roisSelector.currentNode()
-        for node in filter(None, (cine.rois, chosen)):
-            node.SetDisplayVisibility(node is chosen)
+        earlier = cine.rois
         cine.use_rois(chosen)
+        for node in filter(None, (earlier, chosen)):
+            node.SetDisplayVisibility(node is cine.rois)
         self.later(self._measure)
 
     def _confirm_occlusion(self) -> None:

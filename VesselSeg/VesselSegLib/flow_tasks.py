@@ -13,13 +13,14 @@ from VesselSegLogic.flow.measure import measure_flow
 from VesselSegLogic.flow.result import FlowResult
 from VesselSegLogic.phase_contrast import PhaseContrast
 from VesselSegLogic.scene.cine import Cine, add_cine, cine_of
-from VesselSegLogic.scene.loaded_images import check_unmoved, files_behind, frames_in
+from VesselSegLogic.scene.loaded_images import files_behind, frames_in, misplaced_matrix
 from VesselSegLogic.scene.records import record_of, update_record
 from VesselSegLogic.scene.volumes import Node
 from VesselSegLogic.worker.flow_steps import Prepared, ScanSource
 from VesselSegLogic.worker.messages import Call
 
 from . import kept
+from .dicom_plugin import file_of_instance
 from .runner import Runner, Task
 from .views import color_velocity
 
@@ -77,12 +78,6 @@ def scan_for(
     return Unopened(source, cine.name, cine.velocity)
 
 
-def file_of_instance(uid: str) -> str:
-    """The file of a DICOM instance in Slicer's database, or an empty text."""
-    database = slicer.app.dicomDatabase()
-    return database.fileForInstance(uid) if database and database.isOpen else ""
-
-
 def acquisitions_task(files: list[Path]) -> Task:
     """Lists the acquisitions in files and folders."""
     return Task(_("Looking for phase-contrast scans"), Call(f"{_STEPS}:acquisitions_in", (files,)), dict)
@@ -133,10 +128,16 @@ def _task(title: str, step: str, scan: Cine | Unopened, **options: Any) -> Task:
 def _add(unopened: Unopened, prepared: Prepared) -> Cine:
     scan, node = prepared.scan, unopened.node
     assert scan is not None
-    if node:
-        check_unmoved(node, scan)
+    misplaced = misplaced_matrix(node, scan) if node else None
     transform = node.GetParentTransformNode() if isinstance(node, slicer.vtkMRMLTransformableNode) else None
     cine = add_cine(slicer.mrmlScene, scan, unopened.name, transform=transform)
+    source = unopened.source
+    read_from = {
+        "files": [*map(str, source.files)],
+        "series": source.series,
+        "phase_range": source.phase_range,
+    }
+    update_record(cine.sequence, {"read_from": read_from, "misplaced": misplaced})
     color_velocity(cine.velocity, scan.venc_cm_s)
     return _adopt(cine, cine.version, cine.scan(), prepared)
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import qt
 import slicer
 from slicer.i18n import tr as _
 
@@ -13,15 +14,18 @@ from VesselSegLogic.segmentation import Segmentation
 from VesselSegLogic.volume import Volume
 from VesselSegLogic.worker.messages import Call
 
+from . import views
 from .cta_tasks import EXCLUSIONS, SEEDS, displayed_ct, placed_points, tie_to_scan
 from .logic import Logic
 from .panel import Panel
 from .point_button import PointButton
 from .result_table import show_findings
 from .runner import Task
+from .smoothing_panel import SmoothingPanel
 from .status import Status
 
 _GROWN = "grownIn"
+_SURFACE_AFTER_MS = 400  # Making it would slow a drag.
 _MADE = "SEMIAUTOMATIC"
 
 
@@ -30,8 +34,10 @@ class GrowingPanel(Panel):
 
     form = "Growing"
 
-    def __init__(self, logic: Logic, status: Status) -> None:
+    def __init__(self, logic: Logic, status: Status, smoothing: SmoothingPanel) -> None:
         super().__init__(logic, status)
+        self._smoothing = smoothing
+        self.on(smoothing.ui.previewBox.toggled, lambda: self.later(self.refresh))
         ui = self.ui
         self.seeds = PointButton(
             self, (ui.seedButton, ui.seedWidget), SEEDS, (_("seeds"), (0.2, 0.9, 0.3)), self._grow
@@ -44,6 +50,9 @@ class GrowingPanel(Panel):
             self._grow,
         )
         self._grown_with: object = None
+        self._at_rest = qt.QTimer()
+        self._at_rest.setSingleShot(True)
+        self._at_rest.timeout.connect(lambda: self.later(self._show_in_3d))
 
     @property
     def region(self) -> Node | None:
@@ -68,7 +77,7 @@ class GrowingPanel(Panel):
 
     def _settings(self) -> tuple[float | None, dict[str, object]]:
         parameters, scan = self.parameters, self.parameters.ctaVolume
-        return None if parameters.automaticStrength else parameters.strengthHu, {
+        return self._smoothing.strength_hu, {
             "seeds": placed_points(scan, SEEDS),
             "exclusions": placed_points(scan, EXCLUSIONS),
             "tolerance_hu": parameters.toleranceHu,
@@ -109,3 +118,8 @@ class GrowingPanel(Panel):
         set_grid(region, grid)
         region.SetDisplayVisibility(True)
         self.later(self.refresh)
+        self._at_rest.start(_SURFACE_AFTER_MS)
+
+    def _show_in_3d(self) -> None:
+        if region := self.region:
+            views.show_in_3d(region)

@@ -8,17 +8,12 @@ import tempfile
 from pathlib import Path
 
 import slicer
-import slicer.packaging
 from slicer.i18n import tr as _
 
 from VesselSegLogic.worker.messages import WorkerError
-from VesselSegLogic.worker.requirements import INTEL_MAC_PINS, requirements
+from VesselSegLogic.worker.requirements import INTEL_MAC_PINS, package_name, requirements
 
 from .interpreter import chosen_python, private_packages
-
-_REQUESTER = "VesselSeg"
-# A package without a wheel would need a compiler, and fail late and obscurely.
-_WHEELS_ONLY = ("--only-binary", ":all:")
 
 
 def missing_packages() -> list[str]:
@@ -27,15 +22,15 @@ def missing_packages() -> list[str]:
         return []
     if folder := private_packages():
         return [] if folder.is_dir() else [*requirements(), *INTEL_MAC_PINS]
-    return [line for line in requirements() if not slicer.packaging.pip_check(line)]
+    return [line for line in requirements() if not _is_installed(package_name(line))]
 
 
 def install_packages() -> bool:
     """Ask, and then install behind Slicer's progress dialog. Returns whether the user agreed."""
     missing = missing_packages()
     question = _(
-        "VesselSeg will download these packages and those that they need, up to 3 GB:\n\n{packages}\n\n"
-        "No package that Slicer already has is changed."
+        "VesselSeg will download these packages and those that they need, which take up to 6 GB:\n\n"
+        "{packages}\n\nNo package that Slicer already has is changed."
     ).format(packages=", ".join(missing))
     if not slicer.util.confirmOkCancelDisplay(question, _("Install VesselSeg's packages")):
         return False
@@ -54,10 +49,21 @@ def install_packages() -> bool:
     return True
 
 
+def _is_installed(name: str) -> bool:
+    return next(iter(importlib.metadata.distributions(name=name)), None) is not None
+
+
+def _pip_install(arguments: list[str], constraints: Path | None = None) -> None:
+    from slicer.packaging import pip_install
+
+    # A package without a wheel would need a compiler, and fail late and obscurely.
+    pip_install(["--only-binary", ":all:", *arguments], constraints, requester="VesselSeg")
+
+
 def _install_into(folder: Path, packages: list[str]) -> None:
     partial = folder.with_name(folder.name + "-partial")
     shutil.rmtree(partial, ignore_errors=True)
-    slicer.packaging.pip_install([*_WHEELS_ONLY, "--target", str(partial), *packages], requester=_REQUESTER)
+    _pip_install(["--target", str(partial), *packages])
     partial.rename(folder)
 
 
@@ -69,5 +75,5 @@ def _install_beside_slicers() -> None:
     with tempfile.TemporaryDirectory() as folder:
         constraints = Path(folder, "constraints.txt")
         constraints.write_text("".join(f"{name}=={version}\n" for name, version in present.items() if name))
-        slicer.packaging.pip_install([*_WHEELS_ONLY, *missing_packages()], constraints, requester=_REQUESTER)
+        _pip_install(missing_packages(), constraints)
     importlib.invalidate_caches()

@@ -1,5 +1,6 @@
 """The arrangements of views that go with the results."""
 
+import qt
 import slicer
 
 FLOW_LAYOUT, LUMEN_LAYOUT = 7341, 7342
@@ -37,5 +38,6 @@ def use_layout(layout: int) -> bool:
     if manager and manager.layout != layout:
         register_layouts()
         manager.setLayout(layout)
-        manager.viewport().layout().activate()
+        # The views take their size, and a new one resets its slice, only once they are on the screen.
+        slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)
     return bool(manager)

@@ -13,7 +13,6 @@ from VesselSegLogic.scene.plots import Line, update_chart
 from VesselSegLogic.scene.volumes import Node, update_volume
 
 from . import views
-from .cta_tasks import displayed_ct
 from .layouts import LUMEN_LAYOUT, STRAIGHTENED_VIEW, use_layout
 from .logic import Logic
 from .panel import POINT_EVENTS, Panel
@@ -65,7 +64,12 @@ class LumenView(Panel):
             Line(_("Equivalent"), profile.equivalent_diameter_mm.tolist(), (0.2, 0.45, 0.9)),
         ]
         titles = {"x_title": _("Distance along the artery (mm)"), "y_title": _("Diameter (mm)")}
-        views.show_chart(update_chart(table, "diameters", profile.distance_mm.tolist(), lines, **titles))
+        chart = update_chart(table, "diameters", profile.distance_mm.tolist(), lines, **titles)
+        chart.SetXAxisRange(0, profile.distance_mm[-1])
+        chart.SetYAxisRange(0, np.nanmax(profile.equivalent_diameter_mm, initial=0) + 2)
+        chart.XAxisRangeAutoOff()
+        chart.YAxisRangeAutoOff()
+        views.show_chart(chart)
         views.jump_to(
             profile.points_ras[artery.stenosis.narrowest if artery.stenosis else len(profile.states) // 2]
         )
@@ -99,7 +103,7 @@ class LumenView(Panel):
 
     def _straighten(self) -> None:
         if self._shown and self.image and (profile := self._shown[2].profile):
-            reformat, scan = slicer.modules.generalizedreformat.logic(), displayed_ct(self._shown[0])[0]
+            reformat, scan = slicer.modules.generalizedreformat.logic(), self._shown[0]
             update_volume(
                 self.image,
                 straightened(reformat, scan, profile, rotation_degrees=self.ui.rotationSlider.value),

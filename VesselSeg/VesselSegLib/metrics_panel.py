@@ -56,10 +56,10 @@ class MetricsPanel(Panel):
 
     def _show(self, table: Node) -> None:
         parameters = self.parameters
-        earlier = parameters.metrics and linked(parameters.metrics, "differences")
-        for node in filter(None, (parameters.prediction, parameters.reference, earlier)):
+        for node in filter(None, (parameters.prediction, parameters.reference)):
             node.SetDisplayVisibility(False)
         differences = linked(table, "differences")
+        views.show_only(differences)
         views.show_in_3d(differences)
         if keys := differences.GetSegmentation().GetSegmentIDs():
             views.jump_to(differences.GetSegmentCenterRAS(keys[0]))

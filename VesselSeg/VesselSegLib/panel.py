@@ -56,8 +56,8 @@ class Panel:
 
     def attach(self, parameters: Any) -> None:
         """Start to show and change a scene's parameters."""
-        self.parameters, self.is_attached = parameters, True
         self._gui_tag = parameters.connectGui(self.ui)
+        self.parameters, self.is_attached = parameters, True
         for part in self._parts:
             part.attach(parameters)
         self.watch("parameters", parameters.parameterNode, [vtk.vtkCommand.ModifiedEvent], self.refresh)

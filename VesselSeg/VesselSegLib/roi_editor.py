@@ -17,7 +17,7 @@ from VesselSegLogic.io.segmentation import standard_name
 from VesselSegLogic.scene.cine import Cine
 from VesselSegLogic.scene.markups import add_aid, points_of, remove
 from VesselSegLogic.scene.outlines import handles_around, mask_inside, redrawn
-from VesselSegLogic.scene.regions import colors_of, remove_region, rename_region
+from VesselSegLogic.scene.regions import remove_region, rename_region, segment_ids
 from VesselSegLogic.scene.volumes import Node
 
 from . import views
@@ -28,7 +28,7 @@ from .result_table import ResultTable
 from .status import Status
 
 _POINT, _CURVE = "vtkMRMLMarkupsFiducialNode", "vtkMRMLMarkupsClosedCurveNode"
-_HANDLE_SIZE_PERCENT = 1.6
+_HANDLE_SIZE_PERCENT = 2.5
 
 
 class RoiEditor(Panel):
@@ -55,7 +55,7 @@ class RoiEditor(Panel):
         self.on(self.ui.pickButton.clicked, partial(self._place, self.ui.pickButton, _POINT))
         self.on(self.ui.drawButton.clicked, partial(self._place, self.ui.drawButton, _CURVE))
         self.on(self.ui.nameBox.activated, self._rename)
-        self.on(self.ui.nameBox.lineEdit().returnPressed, self._rename)
+        self.on(self.ui.nameBox.lineEdit().editingFinished, self._rename)
         self.on(self.ui.deleteButton.clicked, self._delete)
         self.on(self.ui.editorButton.clicked, self._open_segment_editor)
 
@@ -68,13 +68,14 @@ class RoiEditor(Panel):
             self._table.widget.blockSignals(was_blocked)
             self._to_select = None
         name = self._table.selected
-        colors = colors_of(cine.rois) if cine and cine.rois else {}
-        self.ui.selectedRow.enabled = name in colors
-        set_silently(self.ui.nameBox, "currentText", name if name in colors else "")
-        if name not in colors:
+        if not (name and cine and cine.rois and segment_ids(cine.rois, name)):
+            name = None
+        self.ui.selectedRow.enabled = bool(name)
+        set_silently(self.ui.nameBox, "currentText", name or "")
+        if name is None:
             self._remove_handles()
         elif name != self._name or not np.array_equal(self._pixels(name), self._current):
-            self._add_handles(name, colors[name])
+            self._add_handles(name)
 
     def leave(self) -> None:
         """Stop placing, and take the handles away."""
@@ -96,7 +97,7 @@ class RoiEditor(Panel):
         regions = self._scan.regions(self._scan.rois)
         return np.isin(regions.array[0], [value for value, other in regions.names.items() if other == name])
 
-    def _add_handles(self, name: str, color: tuple[float, float, float]) -> None:
+    def _add_handles(self, name: str) -> None:
         self._remove_handles()
         self._name, self._start = name, self._pixels(name)
         self._current = self._start
@@ -106,7 +107,7 @@ class RoiEditor(Panel):
                 _("This ROI has a hole or several pieces. Reshape it in the Segment Editor.")
             )
             return
-        self.handles = _add_markups(_CURVE, color)
+        self.handles = _add_markups(_CURVE)
         slicer.util.updateMarkupsControlPointsFromArray(
             self.handles, self._scan.world_ras_of(points), world=True
         )
@@ -136,7 +137,7 @@ class RoiEditor(Panel):
             return
         self._remove_handles()
         button.checked = True
-        self.placed = _add_markups(class_name, (1, 1, 0))
+        self.placed = _add_markups(class_name)
         application = slicer.app.applicationLogic()
         slicer.modules.markups.logic().SetActiveList(self.placed)
         interaction = application.GetInteractionNode()
@@ -181,14 +182,14 @@ class RoiEditor(Panel):
         rois = self._scan.rois
         if rois and (self._scan.regions(rois).array[0][mask] != 0).mean() > 0.5:
             raise InputError(_("This vessel has an ROI already. Select its row to reshape or delete it."))
-        taken = colors_of(rois) if rois else {}
-        self._to_select = next(name for number in count(1) if (name := f"ROI {number}") not in taken)
+        names = (f"ROI {number}" for number in count(1))
+        self._to_select = next(name for name in names if not (rois and segment_ids(rois, name)))
         self._scan.set_region(self._to_select, mask)
 
     def _rename(self) -> None:
         old, new = self._table.selected, self.ui.nameBox.currentText
         # Return in the box is reported twice, and a second swap would undo the first.
-        if old and old != standard_name(new) and not self._to_select:
+        if old and old == self._name and old != standard_name(new) and not self._to_select:
             self._to_select = rename_region(self._scan.rois, old, new)
 
     def _delete(self) -> None:
@@ -199,12 +200,12 @@ class RoiEditor(Panel):
         views.open_segment_editor(self._scan.rois or self._scan.add_rois(), self._scan.velocity)
 
 
-def _add_markups(class_name: str, color: tuple[float, float, float]) -> Node:
+def _add_markups(class_name: str) -> Node:
     node = add_aid(slicer.mrmlScene, class_name, "ROI")
     display = node.GetDisplayNode()
     display.SetPropertiesLabelVisibility(False)
     display.SetPointLabelsVisibility(False)
-    display.SetSelectedColor(*color)
+    display.SetSelectedColor(1, 1, 1)
     display.SetGlyphScale(_HANDLE_SIZE_PERCENT)
     display.SetFillVisibility(False)
     return node

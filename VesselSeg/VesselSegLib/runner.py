@@ -29,7 +29,8 @@ class Task:
         finish: Puts the call's result into the scene. The scene is not touched before.
         inputs: The nodes that `finish` needs. The task fails if one of them is deleted.
         stream: Marks feedback that is asked for again and again, of which only the latest need run.
-        on_failure: Told of the error before it is shown or raised.
+        on_failure: Told of the error.
+        shows_error: Whether the error also goes to the runner's `on_error`.
     """
 
     title: str
@@ -38,6 +39,7 @@ class Task:
     inputs: tuple[Node, ...] = ()
     stream: object = None
     on_failure: Callable[[Exception], None] = lambda error: None
+    shows_error: bool = True
 
     def then(self, step: Callable[[Any], Any]) -> "Task":
         """The same task, with a further step that takes what `finish` returns."""
@@ -66,7 +68,7 @@ class Runner:
         self._waiting: list[Task] = []
         self._timer = qt.QTimer()
         self._timer.setInterval(POLL_INTERVAL_MS)
-        self._timer.timeout.connect(self._advance_and_report)
+        self._timer.timeout.connect(self._advance)
 
     @property
     def is_idle(self) -> bool:
@@ -90,25 +92,20 @@ class Runner:
         self.on_change()
 
     def wait(self) -> None:
-        """Block until every submitted task has ended."""
+        """Block until every submitted task has ended. The views stay alive, but take no input."""
         while not self.is_idle:
-            _wait_a_moment()
+            self._advance()
+            slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)
+            time.sleep(POLL_INTERVAL_MS / 1000)
 
     def run(self, task: Task) -> Any:
         """Run a task after those that are queued, and return what its `finish` does. Raises its error."""
-        self.wait()
         results: list[Any] = []
-        self._timer.stop()
-        self._waiting.append(task.then(results.append))
-        try:
-            while not results and not self.is_idle:
-                self._advance()
-                _wait_a_moment()
-        except KeyboardInterrupt:
-            self.cancel()
-            raise
+        errors: list[Exception] = []
+        self.submit(replace(task.then(results.append), on_failure=errors.append, shows_error=False))
+        self.wait()
         if not results:
-            raise WorkerError(_("The run was cancelled before it finished. Start it again."))
+            raise errors[0] if errors else WorkerError(_("The run was cancelled. Start it again."))
         return results[0]
 
     def cancel(self) -> None:
@@ -124,51 +121,47 @@ class Runner:
         self._end_worker()
         self._timer.stop()
 
-    def _advance_and_report(self) -> None:
-        try:
-            self._advance()
-        except Exception as error:
-            self.on_error(error)
+    def _advance(self) -> None:
+        if self.running:
+            self._attempt(self._watch, self.running)
+        if not self.running and self._waiting:
+            self._attempt(self._start, self._waiting.pop(0))
         if self.is_idle:
             self._timer.stop()
 
-    def _advance(self) -> None:
-        if self.running:
-            self._watch(self.running)
-        if not self.running and self._waiting:
-            self._start(self._waiting.pop(0))
+    def _attempt(self, step: Callable[[Task], None], task: Task) -> None:
+        try:
+            step(task)
+        except Exception as error:
+            if self.running is task:
+                self._end_worker()
+                self.running = None
+            self.on_change()
+            task.on_failure(error)
+            if task.shows_error:
+                self.on_error(error)
 
     def _start(self, task: Task) -> None:
-        try:
-            interpreter = worker_interpreter()
-            if self.worker and not (self.worker.is_alive and self.worker.interpreter == interpreter):
-                self._end_worker()
-            self.worker = self.worker or Worker(interpreter)
-            self.worker.start(task.call)
-            self.running = task
-        finally:
-            self._set_running(self.running)
+        interpreter = worker_interpreter()
+        if self.worker and not (self.worker.is_alive and self.worker.interpreter == interpreter):
+            self._end_worker()
+        self.worker = self.worker or Worker(interpreter)
+        self.worker.start(task.call)
+        self._set_running(task)
 
     def _watch(self, task: Task) -> None:
         assert self.worker is not None
         if not all(slicer.mrmlScene.IsNodePresent(node) for node in task.inputs):
-            self.cancel()
             raise InputError(_("An input was deleted, so the run was stopped. Choose the input again."))
-        if not self.worker.is_done():
-            if (progress := self.worker.progress()) != self.progress:
-                self.progress = progress
-                self.on_change()
-            return
-        # `finish` may let events through, and they must not find this task again.
-        self.running = None
-        try:
+        if self.worker.is_done():
+            # `finish` may let events through, and they must not find this task again.
+            self.running = None
             with all_or_nothing(slicer.mrmlScene):
                 task.finish(self.worker.result())
-        except Exception as error:
-            task.on_failure(error)
-            raise
-        finally:
-            self._set_running(self.running)
+            self.on_change()
+        elif (progress := self.worker.progress()) != self.progress:
+            self.progress = progress
+            self.on_change()
 
     def _set_running(self, task: Task | None) -> None:
         self.running, self.progress = task, None
@@ -178,8 +171,3 @@ class Runner:
         if self.worker:
             self.worker.close()
         self.worker = None
-
-
-def _wait_a_moment() -> None:
-    slicer.app.processEvents(qt.QEventLoop.ExcludeUserInputEvents)
-    time.sleep(POLL_INTERVAL_MS / 1000)

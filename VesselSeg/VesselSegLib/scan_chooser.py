@@ -73,17 +73,14 @@ class ScanChooser(Panel):
         series = self.ui.acquisitionBox.currentData if self.ui.acquisitionBox.count > 1 else None
         return from_files(self._files, name=self._name, series=series, **options)
 
-    def submit(self, task: Task) -> None:
-        """Run a task that ends with a Cine, and show that. What the scan leaves unsaid is asked for."""
-        self.runner.submit(task.then(self.choose).or_else(self._ask))
+    def showing(self, task: Task) -> Task:
+        """A task that ends with a Cine, made to show that, and to ask for what the scan leaves unsaid."""
+        return task.then(self.choose).or_else(self._ask)
 
     def choose(self, cine: Cine) -> None:
         """Make an opened scan the chosen one, and show it."""
         self.parameters.phase = cine.velocity
-        for other in filter(None, map(cine_of, slicer.util.getNodesByClass("vtkMRMLSequenceNode"))):
-            if other.rois:
-                other.rois.SetDisplayVisibility(other.rois is cine.rois)
-        views.show_cine(cine.velocity, cine.magnitude)
+        views.show_cine(cine)
 
     def open_files(self, paths: list[Path], *, name: str | None = None) -> None:
         """Open the scan in files or folders, or list the scans if there are several."""
@@ -182,11 +179,13 @@ class ScanChooser(Panel):
             self._open()
 
     def _open(self) -> None:
-        self.submit(prepare_task(self.scan()))
+        self.runner.submit(self.showing(prepare_task(self.scan())))
 
     def _ask(self, error: Exception) -> None:
         if isinstance(error, MissingVencError):
+            self.later(self.refresh)
             self.later(self.ui.vencBox.setFocus)
+            self.later(self.ui.vencBox.selectAll)
         # A phase without negative values is refused as a magnitude until its range is given.
         if isinstance(error, UnknownPhaseRangeError) or "--phase-range" in str(error):
             self.ui.rangeLabel.visible = self.ui.rangeRow.visible = True

@@ -14,7 +14,12 @@ from VesselSegLogic.errors import InputError
 from VesselSegLogic.scene.cropping import shifted
 from VesselSegLogic.scene.markups import add_aid, points_of, remove
 from VesselSegLogic.scene.plots import Line, update_chart
-from VesselSegLogic.scene.volumes import Node, add_volume, update_volume, volume_from_node
+from VesselSegLogic.scene.volumes import (
+    Node,
+    add_volume,
+    update_volume,
+    volume_for_worker,
+)
 from VesselSegLogic.volume import Volume
 from VesselSegLogic.worker.messages import Call
 
@@ -45,18 +50,25 @@ class SmoothingPanel(Panel):
         self.preview: Node | None = None
         self._previewed: object = None
         self._automatic_for: str | None = None
+        self._settled_hu: float | None = None
         ui = self.ui
         self.rois = PointButton(
             self, (ui.roiButton, ui.roiWidget), "noiseRoisOf", (_("ROIs"), (1, 0.8, 0.1)), self._rois_changed
         )
         self.on(ui.previewBox.toggled, self._toggle_preview)
-        self.on(ui.automaticBox.clicked, self._automatic_clicked)
+        self.on(ui.strengthSlider.valueChanged, self._slider_moved)
         self.on(ui.plotButton.clicked, self._sweep)
         self.on(ui.applyButton.clicked, self._apply)
 
+    @property
+    def strength_hu(self) -> float | None:
+        """As `denoise` takes it. A preview holds it still, so that no whole scan is smoothed at each step."""
+        if not self.ui.previewBox.checked:
+            self._settled_hu = None if self.parameters.automaticStrength else self.parameters.strengthHu
+        return self._settled_hu
+
     def refresh(self) -> None:
         """Keep the preview and the ROIs up to date."""
-        self.ui.strengthSlider.enabled = not self.parameters.automaticStrength
         self.ui.applyButton.enabled = not self.runner.has_job
         self.rois.refresh()
         self._rois_changed()
@@ -86,31 +98,32 @@ class SmoothingPanel(Panel):
             logic.GetSliceNode().RotateToVolumePlane(self.parameters.ctaVolume)
             self._update_preview()
 
-    def _automatic_clicked(self) -> None:
-        self._automatic_for = None
-        if self.ui.automaticBox.checked:
-            self._ask_for_automatic(*displayed_ct(self.parameters.ctaVolume))
-        elif views.slice_logic():
+    def _slider_moved(self) -> None:
+        # The parameter follows the user's move only after this slot, but leads any other.
+        strength_hu = self.ui.strengthSlider.value
+        if strength_hu != self.parameters.strengthHu:
             self.ui.previewBox.checked = True
+            with slicer.util.NodeModify(self.parameters):
+                self.parameters.strengthHu, self.parameters.automaticStrength = strength_hu, False
+            self._automatic_for = None
 
     def _ask_for_automatic(self, volume: Volume, key: str) -> None:
         def take(strength_hu: float) -> None:
-            self._automatic_for = key
             if self.parameters.automaticStrength:
-                self.parameters.strengthHu = min(strength_hu, self.ui.strengthSlider.maximum)
-            self.later(self._update_preview)
+                self.parameters.strengthHu = min(round(strength_hu), self.ui.strengthSlider.maximum)
 
-        if not self.runner.is_running(key):
-            call = Call(f"{_DENOISE}:automatic_strength_hu", (volume,))
-            self.runner.submit(Task(_("Measuring the noise"), call, take, stream=key))
+        self._automatic_for = key
+        call = Call(f"{_DENOISE}:automatic_strength_hu", (volume,))
+        self.runner.submit(Task(_("Measuring the noise"), call, take, stream=key))
 
     def _update_preview(self) -> None:
         logic = views.slice_logic()
-        if not (logic and self.ui.previewBox.checked):
+        if not (logic and self.widget.visible and self.parameters.ctaVolume):
             return
         volume, key = displayed_ct(self.parameters.ctaVolume)
         if self.parameters.automaticStrength and self._automatic_for != key:
             self._ask_for_automatic(volume, key)
+        if not self.ui.previewBox.checked:
             return
         axis, index = _plane_shown(volume, logic.GetSliceNode())
         wanted = key, axis, index, self.parameters.strengthHu
@@ -144,6 +157,7 @@ class SmoothingPanel(Panel):
             node.GetDisplayNode().SetUseGlyphScale(False)
             node.GetDisplayNode().SetGlyphSize(2 * self.parameters.noiseRoiRadiusMm)
             node.GetDisplayNode().SetOpacity(0.5)
+            node.GetDisplayNode().SetVisibility3D(False)
 
     def _sweep(self) -> None:
         node, scan = self.rois.node, self.parameters.ctaVolume
@@ -171,11 +185,10 @@ class SmoothingPanel(Panel):
         def add(smoothed: Volume) -> None:
             node = add_volume(slicer.mrmlScene, smoothed, f"{scan.GetName()} smoothed")
             _copy_window(scan, node)
-            self.leave()
             slicer.util.setSliceViewerLayers(background=node)
 
-        strength_hu = None if self.parameters.automaticStrength else self.parameters.strengthHu
-        call = Call(f"{_DENOISE}:denoise", (volume_from_node(scan), strength_hu))
+        self.leave()
+        call = Call(f"{_DENOISE}:denoise", (volume_for_worker(scan), self.strength_hu))
         self.runner.submit(Task(_("Smoothing the scan"), call, add, (scan,)))
 
 

@@ -54,20 +54,28 @@ class Status:
         self.check_packages()
 
     def guarded(self, action: Callable[[], Any], *, clear: bool = True) -> Callable[..., None]:
-        """A slot that runs an action, and shows its error in place of the last message."""
+        """A slot that runs an action, and shows its error until the action next succeeds.
+
+        Args:
+            clear: Take any other message away first.
+        """
 
         def slot(*_signal_arguments: Any) -> None:
             try:
                 if clear:
                     self.clear()
                 action()
+                if action == self._failed:
+                    self.clear()
             except Exception as error:
                 self.show_error(error)
+                self._failed = action
 
         return slot
 
     def clear(self) -> None:
         """Take the last message away."""
+        self._failed: object = None
         self.ui.messageLabel.text = ""
         self.ui.messageRow.hide()
 
@@ -111,6 +119,7 @@ class Status:
             self.show_note(_("The packages are installed."))
 
     def _show(self, text: str, icon: int) -> None:
+        self._failed = None
         self.ui.messageIcon.setPixmap(self.widget.style().standardIcon(icon).pixmap(_ICON_SIZE, _ICON_SIZE))
         self.ui.messageLabel.text = text
         self.ui.messageRow.show()

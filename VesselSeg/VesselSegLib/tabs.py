@@ -74,6 +74,9 @@ class Tabs(Panel):
             self._panels[tab] = self.add_part(self.ui.tabs.widget(tab), panel)
             panel.attach(self.parameters)
         set_silently(self.ui.tabs, "currentIndex", tab)
+        # A hidden page would still make the tabs as tall as itself.
+        for other, panel in self._panels.items():
+            panel.widget.visible = other == tab
         slot = self._panels[tab].ui.statusSlot.layout()
         if slot.isEmpty():
             slot.addWidget(self.status.widget)

@@ -6,14 +6,16 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from VesselSegLogic.scene.records import linked_or_new
+from VesselSegLogic.scene.records import linked_or_new, record_of
 from VesselSegLogic.scene.volumes import Node
 
 from .layouts import FLOW_LAYOUT, STRAIGHTENED_VIEW, use_layout
 
 ANGIOGRAPHY_WINDOW_HU = (-100, 700)
 
+_PROJECTION_VIEW = "2"
 _PROJECTION_RANGE_HU = (80, 500)
+_CLOSER = 1.15  # Fitting a camera leaves room for the corners of the box.
 _VELOCITY_OPACITY = 0.7
 _VELOCITY_COLOR_COUNT = 101
 _CLEAR_WITHIN_VENC = 0.07
@@ -53,8 +55,10 @@ def color_velocity(velocity: Node, venc_cm_s: float) -> None:
     set_window(velocity, -venc_cm_s, venc_cm_s)
 
 
-def show_cine(velocity: Node, magnitude: Node | None) -> None:
-    """The velocity over the anatomy in the red view, above the plot."""
+def show_cine(cine: Any) -> None:
+    """A Cine's velocity and ROIs over its anatomy in the red view, above the plot."""
+    velocity, magnitude = cine.velocity, cine.magnitude
+    show_only(cine.rois)
     if not use_layout(FLOW_LAYOUT):
         return
     layers = {"background": magnitude or velocity, "foreground": magnitude and velocity, "label": None}
@@ -98,29 +102,43 @@ def show_straightened(image: Node) -> Node:
     logic = slice_logic(STRAIGHTENED_VIEW)
     logic.GetSliceCompositeNode().SetBackgroundVolumeID(image.GetID())
     logic.GetSliceCompositeNode().SetDoPropagateVolumeSelection(False)
-    logic.GetSliceNode().SetSliceToRASByNTP(0, -1, 0, 1, 0, 0, 0, 0, 0, 0)
+    logic.GetSliceNode().SetSliceToRASByNTP(0, -1, 0, 1, 0, 0, *image.GetOrigin(), 0)
     logic.FitSliceToAll()
     return logic.GetSliceNode()
 
 
 def show_in_3d(segmentation: Node) -> None:
-    """Give a segmentation its surfaces, by the quick method."""
+    """Give a segmentation its surfaces by the quick method, everywhere but in the projection."""
     segments = segmentation.GetSegmentation()
     segments.SetConversionParameter("Conversion method", "1")
     segments.SetConversionParameter("SurfaceNets smoothing", "1")
     segmentation.CreateClosedSurfaceRepresentation()
+    views = slicer.util.getNodesByClass("vtkMRMLAbstractViewNode")
+    if any(view.GetSingletonTag() == _PROJECTION_VIEW for view in views):
+        others = [view.GetID() for view in views if view.GetSingletonTag() != _PROJECTION_VIEW]
+        segmentation.GetDisplayNode().SetViewNodeIDs(others)
+
+
+def show_only(segmentation: Node | None) -> None:
+    """Show a segmentation, and hide the others that VesselSeg has made, which may be another patient's."""
+    for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        if node is segmentation or record_of(node):
+            node.SetDisplayVisibility(node is segmentation)
 
 
 def show_arteries(scan: Node, arteries: Node, angiogram: Node | None) -> None:
     """The arteries on the scan and in 3D, beside the maximum intensity projection of the angiogram."""
     if not use_layout(slicer.vtkMRMLLayoutNode.SlicerLayoutDual3DView):
         return
-    surfaces, projection = (slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLViewNode") for tag in "12")
+    surfaces, projection = (
+        slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLViewNode") for tag in ("1", _PROJECTION_VIEW)
+    )
     slicer.util.setSliceViewerLayers(background=scan, foreground=None, fit=True, rotateToVolumePlane=False)
     show_in_3d(arteries)
-    arteries.SetDisplayVisibility(True)
-    slices = slicer.util.getNodesByClass("vtkMRMLSliceNode")
-    arteries.GetDisplayNode().SetViewNodeIDs([view.GetID() for view in (surfaces, *slices)])
+    show_only(arteries)
+    for rendering in slicer.util.getNodesByClass("vtkMRMLVolumeRenderingDisplayNode"):
+        if rendering.IsViewNodeIDPresent(projection.GetID()):
+            rendering.SetVisibility(False)
     if angiogram:
         _project(angiogram, projection)
     manager = slicer.app.layoutManager()
@@ -131,9 +149,6 @@ def show_arteries(scan: Node, arteries: Node, angiogram: Node | None) -> None:
 
 def _project(angiogram: Node, view: Node) -> None:
     set_window(angiogram, *ANGIOGRAPHY_WINDOW_HU)
-    for other in slicer.util.getNodesByClass("vtkMRMLVolumeRenderingDisplayNode"):
-        if other.GetNumberOfViewNodeIDs() == 1 and other.IsViewNodeIDPresent(view.GetID()):
-            other.SetVisibility(False)
     logic = slicer.modules.volumerendering.logic()
     display = logic.CreateDefaultVolumeRenderingNodes(angiogram)
     display.SetViewNodeIDs([view.GetID()])
@@ -146,6 +161,7 @@ def _project(angiogram: Node, view: Node) -> None:
         opacity.AddPoint(value, brightness)
     look.ShadeOff()
     view.SetRaycastTechnique(view.MaximumIntensityProjection)
+    view.SetUseDepthPeeling(False)  # With it, anything translucent garbles a projection.
     view.SetBackgroundColor(0, 0, 0)
     view.SetBackgroundColor2(0, 0, 0)
     display.SetVisibility(True)
@@ -163,6 +179,8 @@ def _face_the_front(widget: Any, arteries: Node) -> None:
     camera.RotateTo(camera.Anterior)
     if bounds[0] <= bounds[1]:
         widget.threeDView().renderWindow().GetRenderers().GetFirstRenderer().ResetCamera(bounds)
+        camera.GetCamera().Dolly(_CLOSER)
+        camera.ResetClippingRange()
 
 
 def open_segment_editor(segmentation: Node, source: Node) -> None:

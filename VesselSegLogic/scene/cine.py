@@ -25,6 +25,7 @@ from .volumes import (
     add_node,
     add_volume,
     linear_matrix,
+    moved_points,
     stored_volume,
     transform_between,
     transformed,
@@ -118,7 +119,10 @@ class Cine:
         update_record(self.sequence, {"sign": sign})
 
     def use_rois(self, node: Node | None) -> None:
-        """Choose the regions that are measured."""
+        """Choose the regions that are measured. Those on a misplaced image are copied to this one."""
+        if node and self._lies_on_misplaced_image(node):
+            self.add_rois(self.regions(node))
+            return
         link(self.sequence, "rois", node)
         self.sequence.Modified()
 
@@ -131,14 +135,17 @@ class Cine:
         node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), self.velocity.GetID())
         node.SetAndObserveTransformNodeID(self.velocity.GetTransformNodeID())
         node.GetDisplayNode().SetOpacity2DFill(_ROI_FILL_OPACITY)
-        node.GetDisplayNode().SetSliceIntersectionThickness(2)
+        node.GetDisplayNode().SetSliceIntersectionThickness(3)
         self.use_rois(node)
         return node
 
     def regions(self, node: Node) -> Segmentation:
         """A segmentation or label map node on the pixels of `scan`, as the two are displayed."""
-        on_pixels = resample_like(segmentation_from_node(node, like=self.velocity, crop=True), self.grid)
-        return replace(on_pixels, ijk_to_ras=self._displayed_matrix())
+        if self._lies_on_misplaced_image(node):
+            drawn = replace(segmentation_from_node(node, like=self.velocity), ijk_to_ras=self.grid.ijk_to_ras)
+        else:
+            drawn = segmentation_from_node(node, like=self.velocity, crop=True)
+        return replace(resample_like(drawn, self.grid), ijk_to_ras=self._displayed_matrix())
 
     def set_region(self, name: str, mask: np.ndarray) -> None:
         """Give a region the pixels of a ``[j, i]`` mask, except those that belong to another."""
@@ -151,14 +158,20 @@ class Cine:
 
     def kji_of(self, world_ras: Any) -> np.ndarray:
         """The fractional indices of displayed points, ``(n, 3)``."""
-        transform = transform_between(None, self.velocity)
-        return self.grid.kji_of([transform.TransformPoint(*point) for point in world_ras])
+        return self.grid.kji_of(moved_points(world_ras, transform_between(None, self.velocity)))
 
     def world_ras_of(self, ji: np.ndarray) -> np.ndarray:
         """Where pixels, ``(n, 2)``, are displayed."""
-        transform = transform_between(self.velocity, None)
-        own = self.grid.ras_of(np.insert(ji, 0, 0, axis=1))
-        return np.array([transform.TransformPoint(*point) for point in own])
+        return moved_points(
+            self.grid.ras_of(np.insert(ji, 0, 0, axis=1)), transform_between(self.velocity, None)
+        )
+
+    def _lies_on_misplaced_image(self, node: Node) -> bool:
+        """Whether regions have the grid of the image that Slicer loaded without the scan's orientation."""
+        misplaced = record_of(self.sequence).get("misplaced")
+        return bool(misplaced) and segmentation_from_node(node, like=self.velocity).same_grid(
+            Volume(self.grid.array, misplaced)
+        )
 
     def _displayed_matrix(self) -> np.ndarray:
         matrix = linear_matrix(transform_between(self.velocity, None))

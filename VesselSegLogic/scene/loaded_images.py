@@ -60,11 +60,18 @@ def files_behind(node: Node, file_of_instance: Callable[[str], str]) -> tuple[Pa
     return dicom_files_behind(node, file_of_instance)
 
 
-def check_unmoved(node: Node, scan: PhaseContrast) -> None:
-    """Refuse a scan from a node's files unless it lies where the node does, as regions drawn on it assume."""
+def misplaced_matrix(node: Node, scan: PhaseContrast) -> np.ndarray | None:
+    """Check that a node lies where the scan from its files does, as regions drawn on it assume.
+
+    Slicer's volume reader drops the orientation of a 4D file. Such a node passes, and its matrix is returned.
+    """
     shown = frames_of(node)[0] if node.IsA("vtkMRMLSequenceNode") else node
     shape = np.array(shown.GetImageData().GetDimensions()[::-1])
     grid = Volume(np.broadcast_to(0, shape), ijk_to_ras_of(shown))
+    unoriented = np.diag([*scan.grid.spacing_mm[::-1] * (-1, -1, 1), 1])
+    unoriented[:3, 3] = scan.ijk_to_ras[:3, 3]
+    if grid.same_grid(Volume(scan.grid.array, unoriented)):
+        return None if np.allclose(unoriented[:, :2], scan.ijk_to_ras[:, :2], atol=1e-4) else unoriented
     off_centre = grid.kji_of(scan.grid.ras_of((np.array(scan.grid.array.shape) - 1) / 2)) - (shape - 1) / 2
     # Slicer may have stacked the frames as if they were slices.
     reach = np.where(np.arange(3) == shape.argmin(), shape / 2, 0.5)
@@ -72,3 +79,4 @@ def check_unmoved(node: Node, scan: PhaseContrast) -> None:
         raise InputError(
             "The chosen image no longer lies where its files place it. Open the files from the Flow tab."
         )
+    return None

@@ -4,22 +4,20 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import scipy  # Its ndimage loads on first use, which keeps a quarter of a second out of opening the module.
 import slicer
-import vtk
-from scipy import ndimage
 from slicer.util import arrayFromVTKMatrix
-from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ..cta.lumen.result import ArteryLumen, LumenResult, Profile, Stenosis
 from ..cta.lumen.tables import LUMEN_COLUMNS, lumen_rows
 from ..volume import Volume
 from .records import findings_of, link, record_of, set_findings, update_record
 from .tables import update_table
-from .volumes import Node, add_node
+from .volumes import Node, add_node, moved_points, points_from, stored_volume, transform_between
 
 STRAIGHTENED_WIDTH_MM = 24.0
 # Far in front of any patient, so that nothing else in the scene crosses the straightened image.
-STRAIGHTENED_ANTERIOR_MM = 10_000.0
+STRAIGHTENED_ANTERIOR_MM = 3000.0
 _PIXEL_MM = 0.2
 
 
@@ -49,7 +47,7 @@ def with_artery(result: LumenResult, artery: ArteryLumen) -> LumenResult:
     return replace(result, arteries=arteries)
 
 
-def straightened(reformat: Any, scan: Volume, profile: Profile, *, rotation_degrees: float) -> Volume:
+def straightened(reformat: Any, scan: Node, profile: Profile, *, rotation_degrees: float) -> Volume:
     """A lengthwise cut through an artery, whose R is the distance along it and whose S the distance off it.
 
     Args:
@@ -57,7 +55,7 @@ def straightened(reformat: Any, scan: Volume, profile: Profile, *, rotation_degr
     """
     curve, node = slicer.vtkMRMLMarkupsCurveNode(), slicer.vtkMRMLTransformNode()
     curve.SetCurveTypeToLinear()
-    curve.SetControlPointPositionsWorld(_points(profile.points_ras))
+    curve.SetControlPointPositionsWorld(points_from(profile.points_ras))
     reformat.ComputeStraighteningTransform(node, curve, [STRAIGHTENED_WIDTH_MM] * 2, _PIXEL_MM)
     to_scan = node.GetTransformFromParent()
     along = np.arange(0, profile.distance_mm[-1], _PIXEL_MM)
@@ -65,25 +63,19 @@ def straightened(reformat: Any, scan: Volume, profile: Profile, *, rotation_degr
     x, y, z = arrayFromVTKMatrix(to_scan.GetGridDirectionMatrix())[:3, :3].T
     start = to_scan.GetDisplacementGrid().GetOrigin() + (x + y) * STRAIGHTENED_WIDTH_MM / 2
     across = np.cos(np.radians(rotation_degrees)) * x + np.sin(np.radians(rotation_degrees)) * y
-    ras = vtk.vtkPoints()
-    to_scan.TransformPoints(
-        _points((start + off[:, None, None] * across + along[:, None] * z).reshape(-1, 3)), ras
+    world = moved_points(start + off[:, None, None] * across + along[:, None] * z, to_scan)
+    voxels = stored_volume(scan)
+    kji = voxels.kji_of(moved_points(world, transform_between(None, scan)))
+    values = scipy.ndimage.map_coordinates(
+        voxels.array, np.moveaxis(kji, -1, 0), np.float32, order=1, cval=-1000
     )
-    kji = scan.kji_of(vtk_to_numpy(ras.GetData())).T
-    values = ndimage.map_coordinates(scan.array, kji, np.float32, order=1, cval=-1000)
     place = [
         [_PIXEL_MM, 0, 0, 0],
         [0, 0, -1, STRAIGHTENED_ANTERIOR_MM],
         [0, _PIXEL_MM, 0, off[0]],
         [0, 0, 0, 1],
     ]
-    return Volume(values.reshape(1, len(off), len(along)), np.array(place))
-
-
-def _points(ras: np.ndarray) -> vtk.vtkPoints:
-    points = vtk.vtkPoints()
-    points.SetData(numpy_to_vtk(ras, deep=True))
-    return points
+    return Volume(values[None], np.array(place))
 
 
 def _artery(fields: dict[str, Any]) -> ArteryLumen:

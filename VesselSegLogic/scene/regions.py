@@ -1,18 +1,18 @@
 """Edits to the named regions of a segmentation node."""
 
+from itertools import count
+
 import numpy as np
 import slicer
 import vtk
 
 from ..arteries import ARTERIES
 from ..errors import InputError
-from ..io.segmentation import standard_name
+from ..io.segmentation import segment_color, standard_name
 from ..volume import Volume
 from .records import findings_of, record_of, set_findings
 from .segmentations import ALGORITHM_TYPE_TAG, fingerprint, labelmap_of, name_segment, new_segment
 from .volumes import Node
-
-_FIRST_FREE_VALUE = len(ARTERIES) + 1
 
 
 def edited_regions(node: Node, *, since: Node | None = None) -> set[str]:
@@ -59,7 +59,7 @@ def set_region(node: Node, name: str, mask: Volume) -> None:
     segments = node.GetSegmentation()
     keys = segment_ids(node, name)
     if not keys:
-        segments.AddSegment(new_segment(name, _FIRST_FREE_VALUE + segments.GetNumberOfSegments(), "MANUAL"))
+        segments.AddSegment(new_segment(name, _next_free_value(node), "MANUAL"))
         keys = segment_ids(node, name)
     for namesake in keys[1:]:
         segments.RemoveSegment(namesake)
@@ -76,7 +76,7 @@ def rename_region(node: Node, old: str, new: str) -> str:
     with slicer.util.NodeModify(node):
         for key, name in renamed.items():
             segment = node.GetSegmentation().GetSegment(key)
-            name_segment(segment, name, _FIRST_FREE_VALUE + node.GetSegmentation().GetSegmentIndex(key))
+            name_segment(segment, name, _next_free_value(node))
         _forget_findings(node, old, new)
     return new
 
@@ -86,6 +86,16 @@ def remove_region(node: Node, name: str) -> None:
     for key in segment_ids(node, name):
         node.GetSegmentation().RemoveSegment(key)
     _forget_findings(node, name)
+
+
+def _next_free_value(node: Node) -> int:
+    """The lowest value beyond the arteries' whose colour no segment has."""
+    taken = {tuple(np.round(color, 2)) for color in colors_of(node).values()}
+    return next(
+        value
+        for value in count(len(ARTERIES) + 1)
+        if tuple(np.round(segment_color(value, ""), 2)) not in taken
+    )
 
 
 def _forget_findings(node: Node, *names: str) -> None:

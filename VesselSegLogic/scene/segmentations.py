@@ -68,14 +68,14 @@ def update_segmentation(node: Node, segmentation: Segmentation, *, made: str) ->
 
 def fingerprint(node: Node) -> dict[str, list[float]]:
     """Each region's voxel count and summed position, which saving and loading the node do not change."""
-    segmentation = _stored_segments(node, crop=True)
-    found = np.flatnonzero(segmentation.array)
-    values = segmentation.array.ravel()[found]
-    ras = segmentation.ras_of(np.column_stack(np.unravel_index(found, segmentation.array.shape)))
-    return {
-        name: [int((values == value).sum()), *ras[values == value].sum(axis=0).tolist()]
-        for value, name in segmentation.names.items()
-    }
+    segments = _with_labelmaps(node).GetSegmentation()
+    sums: dict[str, np.ndarray] = {}
+    for layer in range(segments.GetNumberOfLayers()):
+        values, ras = _voxels(segments.GetLayerDataObject(layer))
+        for segment in map(segments.GetSegment, segments.GetSegmentIDsForLayer(layer)):
+            name, inside = standard_name(segment.GetName()), ras[values == segment.GetLabelValue()]
+            sums[name] = sums.get(name, 0) + np.array([len(inside), *inside.sum(axis=0)])
+    return {name: numbers.tolist() for name, numbers in sums.items()}
 
 
 def segmentation_from_node(node: Node, *, like: Node | None = None, crop: bool = False) -> Segmentation:
@@ -123,11 +123,32 @@ def labelmap_of(array: np.ndarray, ijk_to_ras: np.ndarray, first_kji: object = (
     return labelmap
 
 
+def _with_labelmaps(node: Node) -> Node:
+    if node.GetSegmentation().ContainsRepresentation(_LABELMAP):
+        return node
+    copy = slicer.vtkMRMLSegmentationNode()
+    copy.CopyContent(node)
+    copy.CreateBinaryLabelmapRepresentation()
+    return copy
+
+
+def _voxels(labelmap: vtk.vtkImageData | None) -> tuple[np.ndarray, np.ndarray]:
+    """The value and the position of each voxel that is not 0."""
+    if labelmap is None or labelmap.IsEmpty():
+        return np.empty(0), np.empty((0, 3))
+    labels = Volume(array_of(labelmap), _matrix(labelmap))
+    kji = np.unravel_index(np.flatnonzero(labels.array != 0), labels.array.shape)
+    return labels.array[kji], labels.ras_of(np.column_stack(kji))
+
+
+def _matrix(image: vtk.vtkImageData) -> np.ndarray:
+    matrix = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(matrix)
+    return shifted(arrayFromVTKMatrix(matrix), image.GetExtent()[4::-2])
+
+
 def _stored_segments(node: Node, *, crop: bool) -> Segmentation:
-    if not node.GetSegmentation().ContainsRepresentation(_LABELMAP):
-        original, node = node, slicer.vtkMRMLSegmentationNode()
-        node.CopyContent(original)
-        node.CreateBinaryLabelmapRepresentation()
+    node = _with_labelmaps(node)
     segments = node.GetSegmentation()
     values = _values(segments)
     names = {value: standard_name(segments.GetSegment(key).GetName()) for key, value in values.items()}
@@ -144,10 +165,7 @@ def _stored_segments(node: Node, *, crop: bool) -> Segmentation:
         k, j, i = np.subtract(used.GetExtent(), grid.GetExtent())[4::-2]
         columns, rows, slices = used.GetDimensions()
         _merge(node, used, values, names, array[k : k + slices, j : j + rows, i : i + columns])
-    matrix = vtk.vtkMatrix4x4()
-    grid.GetImageToWorldMatrix(matrix)
-    ijk_to_ras = shifted(arrayFromVTKMatrix(matrix), grid.GetExtent()[4::-2])
-    return Segmentation(array, ijk_to_ras, names, findings_of(node))
+    return Segmentation(array, _matrix(grid), names, findings_of(node))
 
 
 def _common_grid(segments: slicer.vtkSegmentation, extent_mode: int) -> slicer.vtkOrientedImageData:

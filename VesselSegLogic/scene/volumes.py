@@ -1,7 +1,7 @@
 """Volume nodes to Volumes and back. A Volume lies where its node is displayed, whatever the transform."""
 
 from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import slicer
@@ -10,9 +10,9 @@ from slicer.util import arrayFromVolume, arrayFromVTKMatrix, updateVolumeFromArr
 from vtk.util import numpy_support
 
 from ..errors import InputError
-from ..segmentation import Segmentation
 from ..volume import Volume
 from .cropping import shifted
+from .warp import Warp, resampled
 
 Node: TypeAlias = Any
 """A MRML node."""
@@ -22,6 +22,8 @@ Scene: TypeAlias = Any
 AnyVolume = TypeVar("AnyVolume", bound=Volume)
 
 _BOUNDS_SAMPLES_PER_AXIS = 9
+_LATTICE_MM = 4.0
+_FINEST_STEP = 0.25
 
 
 def add_node(scene: Scene, class_name: str, name: str) -> Node:
@@ -51,6 +53,12 @@ def stored_volume(node: Node) -> Volume:
 def volume_from_node(node: Node) -> Volume:
     """A scalar volume node as it is displayed."""
     return transformed(stored_volume(node), transform_between(node, None))
+
+
+def volume_for_worker(node: Node) -> Volume | Warp:
+    """What the worker receives as `volume_from_node`, without holding up Slicer with the resampling."""
+    volume, transform = stored_volume(node), transform_between(node, None)
+    return _warp(volume, transform) if linear_matrix(transform) is None else transformed(volume, transform)
 
 
 def volume_version(node: Node) -> tuple[object, ...]:
@@ -95,7 +103,7 @@ def transformed(volume: AnyVolume, transform: vtk.vtkGeneralTransform) -> AnyVol
     """The volume moved by a transform. Only one that warps makes it resample."""
     matrix = linear_matrix(transform)
     if matrix is None:
-        return _warped(volume, transform)
+        return cast(AnyVolume, resampled(**vars(_warp(volume, transform))))
     return replace(volume, ijk_to_ras=matrix @ volume.ijk_to_ras)
 
 
@@ -112,27 +120,49 @@ def array_of(image: vtk.vtkImageData) -> np.ndarray:
     return numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
 
 
-def _warped(volume: AnyVolume, transform: vtk.vtkGeneralTransform) -> AnyVolume:
-    axes = [np.linspace(0, size - 1, _BOUNDS_SAMPLES_PER_AXIS) for size in volume.array.shape]
-    lattice = volume.ras_of(np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3))
-    reached = volume.kji_of([transform.TransformPoint(*point) for point in lattice])
-    first, last = np.rint(reached.min(axis=0)).astype(int), np.rint(reached.max(axis=0)).astype(int)
-    ijk_to_ras = shifted(volume.ijk_to_ras, first)
+def moved_points(ras: np.ndarray, transform: vtk.vtkAbstractTransform) -> np.ndarray:
+    """Points, ``(..., 3)``, after a transform."""
+    moved = vtk.vtkPoints()
+    moved.SetDataTypeToDouble()
+    transform.TransformPoints(points_from(np.reshape(ras, (-1, 3))), moved)
+    return numpy_support.vtk_to_numpy(moved.GetData()).reshape(np.shape(ras))
 
-    new_to_old = vtk.vtkGeneralTransform()
-    new_to_old.PostMultiply()
-    new_to_old.Concatenate(vtkMatrixFromArray(ijk_to_ras))
-    new_to_old.Concatenate(transform.GetInverse())
-    new_to_old.Concatenate(vtkMatrixFromArray(np.linalg.inv(volume.ijk_to_ras)))
 
-    are_labels = isinstance(volume, Segmentation)
-    reslice = vtk.vtkImageReslice()
-    reslice.SetInputData(image_of(volume.array, vtk.vtkImageData()))
-    reslice.SetResliceTransform(new_to_old)
-    reslice.SetInterpolationMode(vtk.VTK_RESLICE_NEAREST if are_labels else vtk.VTK_RESLICE_LINEAR)
-    reslice.SetBackgroundLevel(0 if are_labels else float(volume.array.min()))
-    reslice.SetOutputOrigin(0, 0, 0)
-    reslice.SetOutputSpacing(1, 1, 1)
-    reslice.SetOutputExtent([end for size in (last - first)[::-1] for end in (0, int(size))])
-    reslice.Update()
-    return replace(volume, array=array_of(reslice.GetOutput()), ijk_to_ras=ijk_to_ras)
+def points_from(ras: np.ndarray) -> vtk.vtkPoints:
+    """A copy of points, ``(n, 3)``, as VTK holds them."""
+    points = vtk.vtkPoints()
+    points.SetData(numpy_support.numpy_to_vtk(np.asarray(ras, float), deep=True))
+    return points
+
+
+def displayed_corners(node: Node) -> np.ndarray:
+    """Where the eight corner voxels of a volume node are displayed."""
+    volume = stored_volume(node)
+    corners = np.indices((2, 2, 2)).reshape(3, -1).T * np.subtract(volume.array.shape, 1)
+    return moved_points(volume.ras_of(corners), transform_between(node, None))
+
+
+def _warp(volume: Volume, transform: vtk.vtkGeneralTransform) -> Warp:
+    samples = _lattice([np.linspace(0, size - 1, _BOUNDS_SAMPLES_PER_AXIS) for size in volume.array.shape])
+    finer = np.diag([1, 1, _closest_slices(volume, transform), 1])
+    fine = Volume(volume.array, volume.ijk_to_ras @ finer)
+    reached = np.rint(fine.kji_of(moved_points(volume.ras_of(samples), transform))).reshape(-1, 3)
+    shape = tuple((np.ptp(reached, axis=0) + 1).astype(int).tolist())
+    grid = Volume(np.broadcast_to(0, shape), shifted(fine.ijk_to_ras, reached.min(axis=0)))
+    # Slicer's correction of uneven slices bends at every one of them.
+    steps = (1, *(max(round(_LATTICE_MM / spacing), 1) for spacing in grid.spacing_mm[1:]))
+    kji = _lattice([np.arange(0, size + step - 1, step) for size, step in zip(shape, steps, strict=True)])
+    shifts = volume.kji_of(moved_points(grid.ras_of(kji), transform.GetInverse())) - kji
+    return Warp(volume, shape, grid.ijk_to_ras, steps, np.ascontiguousarray(shifts[..., ::-1]))
+
+
+def _closest_slices(volume: Volume, transform: vtk.vtkGeneralTransform) -> float:
+    """The step that keeps the detail of an uneven series' thin part, as a share of the stored one."""
+    slices, rows, columns = volume.array.shape
+    middle = volume.ras_of([(k, rows / 2, columns / 2) for k in range(max(slices, 2))])
+    step = np.percentile(np.abs(np.diff(volume.kji_of(moved_points(middle, transform))[:, 0])), 10)
+    return float(step) if _FINEST_STEP < step < 0.95 else 1.0
+
+
+def _lattice(axes: list[np.ndarray]) -> np.ndarray:
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)

@@ -15,4 +15,9 @@ _PROJECT_FILE = Path(__file__).resolve().parents[2] / "pyproject.toml"
 def requirements() -> list[str]:
     """The project's dependencies, less those that can only be Slicer's own."""
     dependencies = tomllib.loads(_PROJECT_FILE.read_text(encoding="utf-8"))["project"]["dependencies"]
-    return [line for line in dependencies if re.split(r"[^\w.-]", line)[0] not in _ALWAYS_SLICERS]
+    return [line for line in dependencies if package_name(line) not in _ALWAYS_SLICERS]
+
+
+def package_name(requirement: str) -> str:
+    """A requirement without its versions."""
+    return re.split(r"[^\w.-]", requirement)[0]

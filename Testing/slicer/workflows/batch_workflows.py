@@ -37,7 +37,7 @@ class Reviewing(Workflow):
         flow = self.tabs.panel(FLOW_TAB)
         self.select_row(flow.table, "LICA")
         flow.editor.ui.nameBox.setEditText("LECA")
-        flow.editor.ui.nameBox.lineEdit().returnPressed()
+        flow.editor.ui.nameBox.lineEdit().editingFinished()
         self.open_tab(BATCH_TAB)
         self.press(panel.ui.acceptButton)
         self.assertEqual(self.cohort()["good"]["LECA_flow_ml_min"], before["LICA_flow_ml_min"])

@@ -1,17 +1,20 @@
 """The console calls, which run with and without a main window."""
 
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 import slicer
 from driving import SHIFT_MM, Workflow, data_nodes, rigid_shift, warping_shift
 from support.flow_phantom import flow_phantom
 from VesselSegLib import sample_data
 
-from VesselSegLogic import InputError, Volume, measure_flow
+from VesselSegLogic import InputError, Segmentation, Volume, measure_flow
 from VesselSegLogic.flow.tables import FLOW_COLUMNS
+from VesselSegLogic.io.itk import to_itk
 from VesselSegLogic.scene.cropping import shifted
-from VesselSegLogic.scene.records import linked
 from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node
 from VesselSegLogic.scene.tables import rows_of
 from VesselSegLogic.scene.volumes import add_volume, update_volume, volume_from_node
@@ -85,10 +88,20 @@ class MeasuringFlow(Workflow):
                 self.logic.measureFlow(*arguments)
         self.assertEqual(data_nodes(), before)
 
-    def test_a_4d_nifti_loaded_as_a_volume_is_measured_like_its_file(self):
-        table = self.logic.measureFlow(self.logic.openPhaseContrast(sample_data.PHASE_FILE))
-        loaded = slicer.util.loadVolume(str(sample_data.PHASE_FILE))
-        self.assertEqual(flows(self.logic.measureFlow(loaded, rois=linked(table, "rois"))), flows(table))
+    def test_a_4d_nifti_that_slicer_loads_with_one_frame_and_no_orientation_is_measured_like_its_file(self):
+        flip = np.diag([1, -1, 1, 1]) @ shifted(np.eye(4), (0, 1 - self.phase.shape[1], 0))
+        image = to_itk(Volume(self.phase[:1, ::-1], self.scan.ijk_to_ras @ flip))
+        frames = [sitk.GetImageFromArray(frame[None, ::-1]) for frame in self.phase]
+        for frame in frames:
+            frame.CopyInformation(image)
+        sitk.WriteImage(sitk.JoinSeries(frames), self.folder / "phase.nii")
+        loaded = slicer.util.loadVolume(str(self.folder / "phase.nii"))
+        self.assert_measured(self.logic.measureFlow(loaded, vencCmS=80, rois=self.rois))
+        on_loaded = Segmentation(
+            self.regions.array[:, ::-1], volume_from_node(loaded).ijk_to_ras, self.regions.names
+        )
+        drawn = add_segmentation(slicer.mrmlScene, on_loaded, "drawn", made="MANUAL")
+        self.assert_measured(self.logic.measureFlow(loaded, vencCmS=80, rois=drawn))
 
 
 class SegmentingCta(Workflow):
@@ -102,3 +115,13 @@ class SegmentingCta(Workflow):
             centres.append(arteries.ras_of(np.argwhere(arteries.array).mean(axis=0)))
         np.testing.assert_allclose(centres[1:], [centres[0] + SHIFT_MM] * 2, atol=0.1)
         self.assertFalse(WORKERS_PACKAGES & sys.modules.keys())
+
+
+class Manual(Workflow):
+    def test_the_examples_run(self):
+        page = Path(__file__).resolve().parents[3] / "docs" / "console.md"
+        names = {}
+        for example in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.S):
+            exec(example, names)
+        self.assertGreater(float(names["flows"]["total_cbf"]), 500)
+        self.assertEqual(rows_of(names["metrics"])[-1]["dice"], "1")

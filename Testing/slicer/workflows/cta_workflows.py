@@ -5,19 +5,27 @@ import signal
 from unittest import mock
 
 import numpy as np
+import pydicom
 import slicer
+from DICOMLib import DICOMUtils
 from driving import SHIFT_MM, Workflow, cells, data_nodes, rigid_shift, unfold
-from VesselSegLib import sample_data
-from VesselSegLib.cta_tasks import ARTERIES, SEEDS, placed_points
+from support.artery_phantom import ArteryPhantom
+from support.ct_study import write_ct_series
+from VesselSegLib import sample_data, views
+from VesselSegLib.cta_tasks import ARTERIES, SEEDS, add_arteries, placed_points
+from VesselSegLib.layouts import STRAIGHTENED_VIEW
 from VesselSegLib.parameters import CTA_TAB, METRICS_TAB
 
 from VesselSegLogic import Segmentation, Volume
+from VesselSegLogic.io.resample import resample_like
+from VesselSegLogic.scene.markups import points_of
 from VesselSegLogic.scene.records import linked
-from VesselSegLogic.scene.regions import rename_region
+from VesselSegLogic.scene.regions import rename_region, set_region
 from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node
 from VesselSegLogic.scene.tables import rows_of
 from VesselSegLogic.scene.volumes import add_volume, volume_from_node
 
+NOISE_HU = 15
 RIGHT_TUBE, LEFT_TUBE, MUSCLE = np.array([[10.0, 0, 0], [-10, 0, 0], [0, 12, 0]])
 
 
@@ -26,7 +34,7 @@ def two_tubes():
     ijk_to_ras = np.array([[0.5, 0, 0, -20], [0, 0.5, 0, -20], [0, 0, 1, -10], [0, 0, 0, 1]])
     anterior, right = np.indices((81, 81)) / 2 - 20
     plane = np.where(np.hypot(np.abs(right) - 10, anterior) < 3, 400, 50)
-    return Volume(np.random.default_rng(0).normal(plane, 20, (21, 81, 81)).astype(np.int16), ijk_to_ras)
+    return Volume(np.random.default_rng(0).normal(plane, NOISE_HU, (21, 81, 81)).astype(np.int16), ijk_to_ras)
 
 
 def holds(node, ras):
@@ -63,9 +71,10 @@ class Segmenting(CtaWorkflow):
         self.press(self.panel.ui.segmentButton)
         arteries = self.parameters.arteries
         self.assertIs(linked(arteries, ARTERIES), scan)
-        self.assertIn("SCT^7771000^Left", arteries.GetSegmentation().GetSegment("LICA").GetTerminology())
-        self.assertGreater(arteries.GetClosedSurfaceInternalRepresentation("LICA").GetNumberOfPoints(), 100)
-        self.assertIn("LICA", cells(self.panel.arteries.table))
+        name = next(key for key in arteries.GetSegmentation().GetSegmentIDs() if key.startswith("L"))
+        self.assertIn("SCT^7771000^Left", arteries.GetSegmentation().GetSegment(name).GetTerminology())
+        self.assertGreater(arteries.GetClosedSurfaceInternalRepresentation(name).GetNumberOfPoints(), 100)
+        self.assertIn(name, cells(self.panel.arteries.table))
         angiogram, view = (
             linked(arteries, "angiogram"),
             slicer.mrmlScene.GetSingletonNode("2", "vtkMRMLViewNode"),
@@ -78,6 +87,10 @@ class Segmenting(CtaWorkflow):
         self.assertEqual(view.GetRaycastTechnique(), view.MaximumIntensityProjection)
         self.assertLess((slicer.util.arrayFromVolume(angiogram) > 800).sum(), 0.02 * (voxels > 800).sum())
         np.testing.assert_array_equal(slicer.util.arrayFromVolume(scan), voxels)
+        self.export(self.panel.arteries.export.ui.reportButton, "out")
+        self.assertIn(name, (self.folder / "out/report.html").read_text(encoding="utf-8"))
+        self.export(self.panel.arteries.export.ui.dicomButton, "dicom")
+        self.assertIn("is not DICOM", self.message)
 
     def test_a_scan_scaled_to_0_to_1_is_refused_in_the_panel(self):
         tubes = two_tubes()
@@ -184,10 +197,11 @@ class Smoothing(CtaWorkflow):
 
     def test_the_preview_follows_the_slider_and_the_view_and_equals_the_smoothed_scan(self):
         ui, red = self.smoothing.ui, slicer.app.layoutManager().sliceWidget("Red")
-        self.press(ui.previewBox)
-        self.assertAlmostEqual(ui.strengthSlider.value, 40, delta=4)
-        self.press(ui.automaticBox)
+        self.settle()
+        self.assertAlmostEqual(ui.strengthSlider.value, 2 * NOISE_HU, delta=3)
+        self.assertTrue(ui.automaticBox.checked)
         ui.strengthSlider.value = 90
+        self.assertFalse(ui.automaticBox.checked)
         red.setSliceOrientation("Coronal")
         red.sliceLogic().SetSliceOffset(1)
         self.settle()
@@ -205,8 +219,85 @@ class Smoothing(CtaWorkflow):
         self.press(self.smoothing.ui.plotButton)
         chart = slicer.mrmlScene.GetSingletonNode("PlotView1", "vtkMRMLPlotViewNode").GetPlotChartNode()
         rows = rows_of(linked(chart, "values"))
-        self.assertAlmostEqual(float(rows[0]["CNR"]), 350 / np.hypot(20, 20), delta=1.5)
+        self.assertAlmostEqual(float(rows[0]["CNR"]), 350 / np.hypot(NOISE_HU, NOISE_HU), delta=2)
         self.assertGreater(float(rows[-1]["CNR"]), 2 * float(rows[0]["CNR"]))
+
+
+class Narrowing(CtaWorkflow):
+    def setUp(self):
+        super().setUp()
+        self.phantom, self.arteries = ArteryPhantom(percent=60), self.panel.arteries
+
+    def measure(self, scan=None):
+        volume, labels = self.phantom.scan()
+        scan = scan or self.add_scan(volume)
+        self.choose(self.arteries.ui.arteriesSelector, add_arteries(scan, labels, made="MANUAL"))
+        self.press(self.arteries.ui.measureButton)
+
+    def percent(self, name="RICA"):
+        return float(cells(self.arteries.table)[name][2])
+
+    def test_a_row_shows_its_artery_and_a_dragged_point_gives_a_figure_that_is_kept(self):
+        self.measure()
+        self.assertAlmostEqual(self.percent(), 60, delta=5)
+        self.select_row(self.arteries.table, "RICA")
+        view, red = self.arteries.view, slicer.app.layoutManager().sliceWidget("Red").sliceLogic()
+        self.assertIn("NASCET", view.ui.noteLabel.text)
+        self.assertAlmostEqual(
+            red.GetSliceOffset(), self.phantom.point(self.phantom.lesion_at_mm)[2], delta=2
+        )
+        image, points = volume_from_node(view.image), np.array(points_of(view.points))
+        widths_mm = [
+            (image.array[0, :, round(index)] > 225).sum() * 0.2 for index in image.kji_of(points)[:, 2]
+        ]
+        np.testing.assert_allclose(widths_mm, (2, 5), atol=0.5)
+        self.drag(points[0], points[0] + (4, 0, 0), view=STRAIGHTENED_VIEW)
+        moved = self.percent()
+        self.assertLess(moved, 40)
+        self.save_and_reopen()
+        set_region(
+            self.parameters.arteries,
+            "Plaque",
+            Volume(np.ones((1, 1, 1), bool), self.phantom.scan()[0].ijk_to_ras),
+        )
+        self.settle()
+        self.assertEqual(cells(self.arteries.table), {})
+        self.press(self.arteries.ui.measureButton)
+        self.assertEqual(self.percent(), moved)
+        self.select_row(self.arteries.table, "RICA")
+        self.press(view.ui.resetButton)
+        self.assertAlmostEqual(self.percent(), 60, delta=5)
+
+    def test_two_points_are_joined_and_measured(self):
+        self.add_scan(self.phantom.scan()[0])
+        unfold(self.arteries.ui.pathBox)
+        for along_mm in (-20, 20):
+            self.press(self.arteries.ui.endButton)
+            views.jump_to(self.phantom.point(along_mm))
+            self.click(self.phantom.point(along_mm))
+        self.press(self.arteries.ui.traceButton)
+        self.assertAlmostEqual(self.percent("Path"), 60, delta=5)
+
+    def test_a_tilted_uneven_series_lies_in_true_geometry_and_is_exported_unless_it_is_moved(self):
+        upright, tilt = self.phantom.scan()[0], np.eye(4)
+        tilt[1, 2] = 0.2
+        tilted = resample_like(upright, Volume(upright.array, upright.ijk_to_ras @ tilt), fill=40)
+        write_ct_series(tilted, self.folder / "ct", slices=[*range(0, 20, 2), *range(20, len(tilted.array))])
+        database = self.enterContext(DICOMUtils.TemporaryDICOMDatabase(str(self.folder / "database")))
+        DICOMUtils.importDicom(str(self.folder / "ct"), database)
+        DICOMUtils.loadPatientByUID(database.patients()[0])
+        self.settle()
+        scan = self.parameters.ctaVolume
+        self.assertFalse(scan.GetParentTransformNode().IsLinear())
+        shown = volume_from_node(scan)
+        axis = shown.kji_of(self.phantom.point(np.array([-20, 10, 20]))).round().astype(int)
+        self.assertGreater(shown.array[tuple(axis.T)].min(), 330)
+        self.measure(scan)
+        self.export(self.arteries.export.ui.dicomButton, "out")
+        self.assertEqual(pydicom.dcmread(self.folder / "out/dicom/measurements.dcm").Modality, "SR")
+        scan.GetParentTransformNode().SetAndObserveTransformNodeID(rigid_shift().GetID())
+        self.export(self.arteries.export.ui.dicomButton, "moved")
+        self.assertIn("has been moved", self.message)
 
 
 class Comparing(Workflow):

@@ -5,6 +5,7 @@ import tempfile
 import time
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import qt
@@ -34,6 +35,8 @@ class Workflow(unittest.TestCase):
             slicer.util.selectModule("VesselSeg")
 
     def tearDown(self):
+        for section in self.tabs.widget.findChildren("ctkCollapsibleButton"):
+            section.collapsed = True
         slicer.mrmlScene.Clear()
         self.settle()
         if self.swallowed:
@@ -98,6 +101,16 @@ class Workflow(unittest.TestCase):
             interactor.SetEventPosition(*map(int, place))
             interactor.InvokeEvent(f"{event}Event")
         self.settle()
+
+    def browse(self, action, name):
+        """Answer the folder dialog that an action opens with a subfolder of the test's."""
+        with mock.patch("qt.QFileDialog") as dialog:
+            dialog.getExistingDirectory.return_value = str(self.folder / name)
+            action()
+        self.settle()
+
+    def export(self, button, name):
+        self.browse(lambda: self.press(button), name)
 
     def save_and_reopen(self):
         path = str(self.folder / "scene.mrb")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
+import pydicom
 import slicer
 from DICOMLib import DICOMUtils
 from driving import Workflow, cells, data_nodes, press_return, unfold
@@ -38,10 +39,7 @@ class FlowWorkflow(Workflow):
     def open_phantom(self, tubes=(*NECK, VEIN), name="scan", **attributes):
         scan, rois = flow_phantom(tubes, frames=4)
         write_siemens(scan, self.folder / name, **attributes)
-        with mock.patch("qt.QFileDialog") as dialog:
-            dialog.getExistingDirectory.return_value = str(self.folder / name)
-            self.chooser.ui.browseButton.menu().actions()[0].trigger()
-        self.settle()
+        self.browse(self.chooser.ui.browseButton.menu().actions()[0].trigger, name)
         return rois
 
     def open_with_true_rois(self, *arguments, **options):
@@ -212,6 +210,18 @@ class EditingRois(FlowWorkflow):
         slicer.mrmlScene.RemoveNode(cine.rois)
         self.settle()
         self.assertEqual((self.flows(), rows_of(linked(cine.sequence, "table"))), ({}, []))
+
+    def test_edited_rois_are_exported_as_they_stand_and_never_over_an_earlier_result(self):
+        self.open_with_true_rois()
+        self.select_row(self.panel.table, "Vein")
+        self.rename("Jugular")
+        self.export(self.panel.export.ui.reportButton, "out")
+        self.assertIn("Jugular", (self.folder / "out/flow.csv").read_text(encoding="utf-8"))
+        self.export(self.panel.export.ui.dicomButton, "out")
+        segment = pydicom.dcmread(self.folder / "out/dicom/segmentation.dcm").SegmentSequence[-1]
+        self.assertEqual((segment.SegmentLabel, segment.SegmentAlgorithmType), ("Jugular", "SEMIAUTOMATIC"))
+        self.export(self.panel.export.ui.reportButton, "out")
+        self.assertIn("holds an earlier result", self.message)
 
     def test_a_second_scan_gives_the_reserve(self):
         self.open_with_true_rois([replace(tube, peak_cm_s=1.3 * tube.peak_cm_s) for tube in NECK], "after")

@@ -23,15 +23,9 @@ pytestmark = pytest.mark.skipif(not shutil.which("Slicer"), reason="3D Slicer is
     ],
 )
 def test_slicers_test_runner_passes_and_skips_nothing(options, suites):
-    code = f"import slicer.testing\nfor name in {suites!r}: slicer.testing.runUnitTest({str(HERE)!r}, name)"
-    command = [
-        "Slicer",
-        "--no-splash",
-        "--testing",
-        *options,
-        "--additional-module-paths",
-        str(MODULE_FOLDER),
-    ]
+    runs = [f"slicer.testing.runUnitTest({str(HERE)!r}, {name!r})" for name in suites]
+    code = "; ".join(["import slicer.testing", *runs])
+    command = ["Slicer", "--no-splash", "--testing", *options, "--additional-module-paths", MODULE_FOLDER]
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     run = subprocess.run(
         [*command, "--python-code", code],
@@ -43,7 +37,6 @@ def test_slicers_test_runner_passes_and_skips_nothing(options, suites):
         timeout=1800,
     )
     print(run.stdout)
-    assert re.findall(r"^Ran [1-9]\d* tests? in .*\s+(OK.*|FAILED.*)$", run.stdout, re.M) == ["OK"] * len(
-        suites
-    )
+    verdicts = re.findall(r"^Ran [1-9]\d* tests? in .*\s+(OK.*|FAILED.*)$", run.stdout, re.M)
+    assert verdicts == ["OK"] * len(suites)
     assert run.returncode == 0

@@ -1,0 +1,136 @@
+"""The worker's part of the Export button: results as they stand in the scene, to files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..cta.lumen.result import LumenResult
+from ..errors import InputError
+from ..flow.result import FlowResult
+from ..io.dicom.series import find_series
+from ..io.dicom.stack import read_stack, stack_of
+from ..io.export.source import Made
+from ..io.output import RESULT_FILE, staged_output
+from ..io.pcmri.read import chosen_acquisition, read_phase_contrast
+from ..io.resample import resample_like
+from ..jobs.cta import CtaResult, write_cta
+from ..jobs.export import Exportable, export
+from ..jobs.flow import write_flow
+from ..phase_contrast import PhaseContrast
+from ..progress import Progress, no_progress
+from ..segmentation import Segmentation
+from ..volume import Volume
+
+REPORT = "report"
+_MOVED = (
+    "The scan has been moved or changed since it was read, so the result would not fit its DICOM images. "
+    "Take the transform off, or load the scan again."
+)
+
+
+def export_flow(
+    scan: PhaseContrast,
+    result: FlowResult,
+    made: Made,
+    read_from: Mapping[str, Any],
+    *,
+    formats: tuple[str, ...],
+    output: Path,
+    progress: Progress = no_progress,
+) -> None:
+    """Write the flow job's files for the format REPORT, and otherwise `export`'s formats.
+
+    Args:
+        read_from: The scan's ``files``, ``series`` and ``phase_range``.
+    """
+    if REPORT in formats:
+        with staged_output(_unused(output)) as stage:
+            write_flow(stage, scan, result, _flow_settings(scan, result, made, read_from["phase_range"]))
+        return
+    files = _phase_files(scan, **read_from) if "dicom" in formats and read_from["files"] else []
+    exportable = Exportable(segmentation=result.rois, made=made, source_files=files, measured=result)
+    export(exportable, output, formats=formats, progress=progress)
+
+
+def export_cta(
+    scan: Volume,
+    arteries: Segmentation,
+    angiogram: Volume | None,
+    lumen: LumenResult,
+    made: Made,
+    files: tuple[Path, ...],
+    corners_ras: np.ndarray,
+    record: Mapping[str, Any],
+    *,
+    formats: tuple[str, ...],
+    output: Path,
+    progress: Progress = no_progress,
+) -> None:
+    """Write the CTA job's files for the format REPORT, and otherwise `export`'s formats.
+
+    Args:
+        files: The scan's DICOM files, if it has any.
+        corners_ras: Where the scan's corner voxels are displayed.
+        record: The ``model`` and ``settings`` of the run that made the angiogram.
+    """
+    scan = _as_in_files(files, corners_ras) if "dicom" in formats and files else scan
+    arteries = resample_like(arteries, scan)
+    if angiogram:
+        # What the user has added to the arteries may have been removed as bone.
+        bone_free = resample_like(angiogram, scan, nearest=True, fill=angiogram.array.min()).array
+        angiogram = scan.with_array(np.where(arteries.array, scan.array, bone_free))
+    if REPORT not in formats:
+        exportable = Exportable(
+            segmentation=arteries, made=made, source_files=files, measured=lumen, angiogram=angiogram
+        )
+        export(exportable, output, formats=formats, progress=progress)
+        return
+    if angiogram is None:
+        raise InputError(
+            "The report shows the angiogram without bone, and there is none. Press Segment arteries."
+        )
+    with staged_output(_unused(output)) as stage:
+        job = CtaResult(arteries=arteries, angiogram=angiogram, model=record["model"], lumen=lumen)
+        write_cta(stage, job, record["settings"])
+
+
+def _unused(output: Path) -> Path:
+    if (output / RESULT_FILE).exists():
+        raise InputError(f"{output} holds an earlier result, which would be lost. Choose another folder.")
+    return output
+
+
+def _flow_settings(
+    scan: PhaseContrast, result: FlowResult, made: Made, phase_range: object
+) -> dict[str, object]:
+    return {
+        "venc_cm_s": scan.venc_cm_s,
+        "phase_range": phase_range,
+        "rois": "automatic" if made == "automatic" else "given",
+        "sign": result.sign,
+        "occluded": list(result.totals.occluded) if result.totals else [],
+        "brain_mass_g": None,
+        "unwrap": True,
+        "remove_background": True,
+    }
+
+
+def _phase_files(scan: PhaseContrast, files: list[str], **choice: Any) -> list[Path]:
+    on_disk = read_phase_contrast(files, venc_cm_s=scan.venc_cm_s, **choice)
+    corners = [grid.ras_of([(0, 0, 0), (0, 0, 1), (0, 1, 0)]) for grid in (on_disk.grid, scan.grid)]
+    is_same = on_disk.velocity_cm_s.shape == scan.velocity_cm_s.shape and np.allclose(*corners, atol=0.01)
+    if not (is_same and np.allclose(on_disk.velocity_cm_s, scan.velocity_cm_s, atol=0.01)):
+        raise InputError(_MOVED)
+    return [image.path for image in chosen_acquisition(files, **choice).phase]
+
+
+def _as_in_files(files: tuple[Path, ...], corners_ras: np.ndarray) -> Volume:
+    stack = stack_of(find_series(files)[0])
+    assert stack is not None
+    on_disk = read_stack(stack)
+    kji = on_disk.kji_of(corners_ras)
+    if np.minimum(np.abs(kji), np.abs(kji - np.subtract(on_disk.array.shape, 1))).max() > 0.5:
+        raise InputError(_MOVED)
+    return on_disk
