@@ -1,6 +1,7 @@
 """``vesselseg export``."""
 
 import argparse
+import re
 from pathlib import Path
 
 from .options import Commands, add_output_folder, add_series, progress_bar
@@ -32,7 +33,7 @@ def _run(arguments: argparse.Namespace) -> None:
             arguments.results,
             arguments.output,
             series=arguments.series,
-            formats=arguments.only.lower().split(",") if arguments.only else FORMATS,
+            formats=re.findall(r"[^,\s]+", arguments.only.lower()) if arguments.only else FORMATS,
             made=arguments.made,
             progress=progress,
         )

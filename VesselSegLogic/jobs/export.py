@@ -52,6 +52,7 @@ def export(
         raise InputError(
             f"The formats {', '.join(formats)} are not all known. Choose from {', '.join(FORMATS)}."
         )
+    formats = [name for name in FORMATS if name in formats]
     if not result.segmentation.array.any():
         raise InputError("The segmentation is empty, so there is nothing to export. Segment the scan first.")
     if taken := [name for name in formats if Path(output, name).exists()]:

@@ -26,6 +26,7 @@ from ..segmentation import Segmentation
 from .export import FORMATS, Exportable, export
 from .flow import SEGMENTATION_FILE
 
+_RECORD_KEYS = {"cta": ("settings", "findings", "model"), "flow": ("settings", "findings", "model", "scan")}
 _OTHER_SCAN = (
     "The result was not made from this scan. Give the scan that it was, and its --series if it has several."
 )
@@ -69,7 +70,8 @@ def run_export(
 def _read_record(folder: Path) -> dict[str, Any]:
     try:
         record = json.loads((folder / RESULT_FILE).read_bytes())
-        if record["job"] in ("cta", "flow") and record["format_version"] <= RESULT_FORMAT_VERSION:
+        is_whole = all(key in record for key in _RECORD_KEYS[record["job"]])
+        if is_whole and record["format_version"] <= RESULT_FORMAT_VERSION:
             return record
     except (OSError, ValueError, KeyError, TypeError):
         pass

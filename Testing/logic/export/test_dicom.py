@@ -18,6 +18,7 @@ from VesselSegLogic.io.image import RAS_TO_LPS
 from VesselSegLogic.jobs.export import Exportable, export
 
 NAMES = {1: "RICA", 6: "LVA", 40: "Täst <&> 血管"}
+OBJECTS = ("segmentation", "measurements", "angiogram/0001", "projections/0002")
 TILTED = np.array([[-0.5, 0, 0, 10], [0, -0.6 * 0.96, 0, 8], [0, -0.6 * 0.28, 1.5, -20], [0, 0, 0, 1]])
 
 
@@ -94,11 +95,16 @@ def assert_lies_on(path, segmentation, *, slices=slice(None)):
         assert sorted(kji.round().tolist()) == np.argwhere(expected).tolist()
 
 
-@pytest.mark.parametrize("name", ["segmentation", "measurements", "angiogram/0001", "projections/0002"])
-def test_each_object_is_valid_and_belongs_to_the_scans_study(cta, name):
+@pytest.mark.dicom_tools
+@pytest.mark.parametrize("name", OBJECTS)
+def test_each_object_is_valid(cta, name):
+    assert errors_in(cta[1] / f"{name}.dcm") == []
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_each_object_belongs_to_the_scans_study(cta, name):
     files, folder = cta
     source, ours = pydicom.dcmread(files[0]), pydicom.dcmread(folder / f"{name}.dcm")
-    assert errors_in(folder / f"{name}.dcm") == []
     assert (ours.StudyInstanceUID, ours.PatientName) == (source.StudyInstanceUID, "Phantöm^Neck")
     assert ours.SeriesInstanceUID != source.SeriesInstanceUID
 
@@ -121,6 +127,7 @@ def test_the_segments_carry_snomed_codes_and_sides(cta):
     assert {segment.SegmentAlgorithmType for segment in segments} == {"AUTOMATIC"}
 
 
+@pytest.mark.dicom_tools
 def test_the_report_holds_the_stenosis_with_its_definition_the_occlusion_and_the_findings(cta):
     text = report_text(cta[1])
     assert "TID 1500" in text
@@ -146,6 +153,7 @@ def test_the_projections_turn_once_round_and_show_the_right_carotid_on_the_corre
         assert (list(image.PatientOrientation), np.argmax(halves)) == (sides, wide_half)
 
 
+@pytest.mark.dicom_tools
 def test_a_segmentation_on_a_flipped_grid_is_placed_on_uneven_slices(tmp_path):
     slices = [0, 1, 2, 3, 5, 7, 9, 11]
     files = write_ct_series(angiogram(), tmp_path / "scan", slices=slices)
@@ -159,6 +167,7 @@ def test_a_segmentation_on_a_flipped_grid_is_placed_on_uneven_slices(tmp_path):
 
 
 @pytest.mark.parametrize("write", [write_siemens, write_enhanced])
+@pytest.mark.dicom_tools
 def test_flow_is_exported_on_its_cine(tmp_path, write):
     scan, rois = flow_phantom(frames=3, size=96)
     result = measure_flow(scan, rois)
@@ -180,6 +189,7 @@ def test_a_missing_attribute_is_named_and_nothing_is_written(tmp_path, keyword):
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value")
+@pytest.mark.dicom_tools
 def test_an_anonymised_scan_without_optional_attributes_is_exported(tmp_path):
     files = write_ct_series(angiogram(), tmp_path / "scan")
     rewrite(files, lambda image: [image.pop(name) for name in ("PatientName", "StudyDate", "SliceThickness")])
@@ -187,6 +197,7 @@ def test_an_anonymised_scan_without_optional_attributes_is_exported(tmp_path):
     assert errors_in(exported(tmp_path, files, arteries()) / "segmentation.dcm") == []
 
 
+@pytest.mark.dicom_tools
 def test_a_real_tilted_and_uneven_series_is_exported(real_data, tmp_path):
     scan = read_volume(real_data / "ct/dicom-tilted")
     bone = Segmentation((scan.array > 900).astype(np.uint8), scan.ijk_to_ras, {1: "Artery"})
