@@ -110,13 +110,14 @@ def write_enhanced(scan, folder, *, vendor="Other", number=7, direction=(0, 0, 1
     return paths
 
 
-def write_parrec(scan, path, *, vencs=None):
+def write_parrec(scan, path, *, vencs=None, patient="Phantom"):
     """A version 4.2 PAR file and its REC file, for an axial scan."""
     frames, rows, columns = scan.velocity_cm_s.shape
     thickness, *spacing = scan.grid.spacing_mm
     right, anterior, superior = scan.grid.ras_of((0, (rows - 1) / 2, (columns - 1) / 2))
     centre = f"{-anterior} {superior} {-right}"
     general = {
+        "Patient name": patient,
         "Protocol name": "QFlow",
         "Max. number of cardiac phases": frames,
         "Max. number of slices/locations": 1,

@@ -1,13 +1,18 @@
-"""Whether several results are of one patient, and of different scans."""
+"""Whether several results are of one patient, of different scans, and of the same vessels."""
 
+import re
 from collections.abc import Sequence
 from itertools import combinations
+
+import numpy as np
 
 from ..errors import InputError
 from ..findings import Finding
 from .result import FlowResult
 
 OVERRULE = "or turn the check off (--no-check) if anonymising has changed the files."
+SAME_SCAN = "The same scan is given twice. Give different scans, or choose them with --series."
+MAX_BARE_SHIFT_MM = 5.0  # less than from one artery to the next
 
 
 def check_same_patient(results: Sequence[FlowResult]) -> list[Finding]:
@@ -24,4 +29,24 @@ def check_same_patient(results: Sequence[FlowResult]) -> list[Finding]:
 def check_different_scans(results: Sequence[FlowResult]) -> None:
     """Refuse one measurement given twice, which would pass for perfect agreement."""
     if any(first.vessels == second.vessels for first, second in combinations(results, 2)):
-        raise InputError("The same scan is given twice. Give different scans, or choose them with --series.")
+        raise InputError(SAME_SCAN)
+
+
+def check_bare_regions(results: Sequence[FlowResult]) -> None:
+    """Refuse to take ``roi_1`` of two scans for one vessel unless it lies in one place."""
+    for first, second in combinations(map(_bare_centres_ras, results), 2):
+        for name in sorted(first.keys() & second.keys()):
+            if (shift_mm := np.linalg.norm(first[name] - second[name])) > MAX_BARE_SHIFT_MM:
+                raise InputError(
+                    f"{name} lies {shift_mm:.0f} mm apart in two scans, so it may be two vessels. "
+                    "Name the regions in the label maps, or with --labels."
+                )
+
+
+def _bare_centres_ras(result: FlowResult) -> dict[str, np.ndarray]:
+    rois = result.rois
+    return {
+        name: rois.ras_of(np.argwhere(rois.array == value).mean(axis=0))
+        for value, name in rois.names.items()
+        if re.fullmatch(r"roi_\d+", name)
+    }

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 
 from ..errors import InputError
 from ..findings import Finding
-from .belonging import check_different_scans, check_same_patient
+from .belonging import check_bare_regions, check_different_scans, check_same_patient
 from .result import FlowResult, Totals
 from .totals import CEREBRAL, TOTAL_FINDING_CODES, sum_up, total_findings
 
@@ -57,6 +57,7 @@ def combine_flows(
     if len(results) < 2:
         raise InputError("There is only one scan to combine. Give two or more.")
     check_different_scans(results)
+    check_bare_regions(results)
     findings = check_same_patient(results) if check else []
     repeats: dict[str, list[float]] = {}
     for number, result in enumerate(results, start=1):

@@ -11,12 +11,18 @@ from .background import Background, fit_background, robust_sd
 from .motion import motion_findings
 from .reversal import with_one_sign
 from .timing import timing_findings
+from .unwrap import exceeds_venc
 from .unwrap import unwrap as unwrapped
 
 NO_STATIC_TISSUE = Finding(
     "background_skipped",
     "Too little still tissue was found, so the background offset was not removed. "
     "An offset of 1 cm/s changes a carotid's flow by about 5%.",
+)
+_EXCEEDS_VENC = Finding(
+    "venc_exceeded",
+    "The stored velocity runs past the VENC, so no aliasing was corrected. "
+    "Unless the scan has been unwrapped already, check the VENC.",
 )
 
 
@@ -60,6 +66,8 @@ def _correct(scan: PhaseContrast, unwrap: bool, remove_background: bool) -> Corr
     velocity = unwrapped(scan) if unwrap else scan.velocity_cm_s.copy()
     aliased = (velocity != scan.velocity_cm_s).any(axis=0)
     findings = (*scan.findings, *sign_findings, *timing_findings(scan))
+    if unwrap and exceeds_venc(scan):
+        findings += (_EXCEEDS_VENC,)
     background = fit_background(scan)
     if background is None:
         findings += motion_findings(scan, None) + (NO_STATIC_TISSUE,) * remove_background

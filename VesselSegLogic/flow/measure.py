@@ -6,6 +6,7 @@ from ..errors import InputError
 from ..findings import Finding
 from ..phase_contrast import PhaseContrast
 from ..segmentation import Segmentation
+from ..volume import Volume
 from .background import MIN_STATIC_AREA_MM2
 from .correct import NO_STATIC_TISSUE, Corrected, corrected
 from .lumen import Lumen, cut_out, vessel_flow
@@ -18,7 +19,7 @@ from .totals import CAROTIDS, NECK_ARTERIES, sum_up, total_findings
 
 def measure_flow(
     scan: PhaseContrast,
-    rois: Segmentation,
+    rois: Volume,
     *,
     sign: int | None = None,
     occluded: Collection[str] = (),
@@ -32,7 +33,7 @@ def measure_flow(
 
     Args:
         scan: From `read_phase_contrast`.
-        rois: On any grid; they are placed by patient coordinates.
+        rois: A Segmentation, or a Volume of bare values. It is placed by patient coordinates.
         sign: +1 keeps the stored sign and -1 reverses it. None makes flow towards the head positive where
             arteries of the neck are named, and keeps the stored sign otherwise.
         occluded: Arteries without a region that count as zero in the totals, such as ``["RICA"]``.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from ..findings import Finding
 from ..phase_contrast import UNDATED
-from .belonging import OVERRULE, check_different_scans, check_same_patient
+from .belonging import OVERRULE, check_bare_regions, check_different_scans, check_same_patient
 from .result import FlowResult
 from .totals import TOTAL_ROW
 
@@ -40,6 +40,7 @@ class Reserve:
 def measure_reserve(before: FlowResult, after: FlowResult, *, check: bool = True) -> Reserve:
     """Compare the flows by name. With `check`, scans of two patients or in the wrong order are refused."""
     check_different_scans([before, after])
+    check_bare_regions([before, after])
     interval_min = _interval_min(before, after)
     findings = [*check_same_patient([before, after]), *_check_order(interval_min)] if check else []
     for when, result in (("Before", before), ("After", after)):

@@ -15,6 +15,14 @@ RIM_PX = 3
 FRAMES_OF_EQUAL_WEIGHT = 7  # with this many frames, a step in time counts as much as one in space
 MAX_TIME_WEIGHT = 8.0
 MAX_HOLE_PX = 400
+BEYOND_VENC = 1.2  # A scanner's own corrections push wrapped values a little past the VENC.
+MIN_VALUES_BEYOND = 10
+
+
+def exceeds_venc(scan: PhaseContrast) -> bool:
+    """Whether stored velocity runs past the VENC, so that it cannot have wrapped there."""
+    limit = BEYOND_VENC * scan.venc_cm_s
+    return scan.is_calibrated and int((np.abs(scan.velocity_cm_s) > limit).sum()) >= MIN_VALUES_BEYOND
 
 
 def unwrap(scan: PhaseContrast, *, over_time: bool = True) -> np.ndarray:
@@ -24,6 +32,8 @@ def unwrap(scan: PhaseContrast, *, over_time: bool = True) -> np.ndarray:
     the neighbouring frames, unless `over_time` is off. No regions are needed, and a lumen may be aliased up
     to its rim.
     """
+    if exceeds_venc(scan):
+        return scan.velocity_cm_s.copy()
     phase = scan.velocity_cm_s / np.float32(scan.venc_cm_s)
     tissue = ~air_mask(scan)
     free = _patches_with_jumps(phase, _moving(scan, phase, tissue), tissue)

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from ..errors import InputError
+from ..flow.belonging import SAME_SCAN
 from ..flow.combine import CombinedFlow, combine_flows
 from ..flow.reserve import Reserve, measure_reserve
 from ..flow.result import FlowResult
@@ -61,7 +62,9 @@ def run_reserve(
     named = {"before": before, "after": after}
     with staged_output(output, inputs=_inputs(named)) as stage:
         measured = _measure_each(named, stage, progress)
-        (_, first), (_, second) = measured.values()
+        (first_scan, first), (second_scan, second) = measured.values()
+        if first_scan.digest == second_scan.digest:
+            raise InputError(SAME_SCAN)
         reserve = measure_reserve(first, second, check=check)
         write_csv(stage / "reserve.csv", *reserve_table(reserve))
         write_flow_report(stage, measured, settings={"check": check}, reserve=reserve)

@@ -157,3 +157,11 @@ def test_corrections_are_made_once_and_leave_the_scan_as_it_was():
     assert corrected(scan) is corrected(scan)
     corrected(scan, unwrap=False)
     np.testing.assert_array_equal(scan.velocity_cm_s, stored)
+
+
+def test_stored_velocity_that_runs_past_the_venc_is_left_as_it_is():
+    tube = Tube("Plug", 0, 0, 4, 60, power=20)
+    scan, rois = flow_phantom([tube], frames=1, size=96)
+    result = measure_flow(replace(scan, venc_cm_s=30, is_calibrated=True), rois)
+    assert result.flows_ml_min["Plug"] == pytest.approx(tube.flow_ml_min, rel=0.02)
+    assert "venc_exceeded" in codes(result)

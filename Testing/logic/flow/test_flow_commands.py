@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from support.flow_phantom import NECK, flow_phantom
-from support.pcmri_files import write_ge, write_nifti, write_siemens
+from support.pcmri_files import write_ge, write_nifti, write_parrec, write_siemens
 
 from VesselSegLogic import read_phase_contrast
 from VesselSegLogic.cli import main
@@ -124,3 +124,20 @@ def test_combine_averages_the_scans(study, roi_file, tmp_path, capsys):
     )
     assert run(*common, *["--venc", 80] * 3) == 2
     assert "--venc is given 3 times for 2 scans" in capsys.readouterr().err
+
+
+def test_parrec_scans_of_two_patients_give_no_reserve(roi_file, tmp_path, capsys):
+    paths = [
+        write_parrec(flow_phantom(frames=2, seed=seed)[0], tmp_path / f"{seed}.PAR", patient=name)[0]
+        for seed, name in enumerate(("Phantom A", "Phantom B"))
+    ]
+    assert run("reserve", *paths, "--rois", roi_file, "-o", tmp_path / "out") == 2
+    assert "different patients" in capsys.readouterr().err
+
+
+def test_one_scan_with_two_sets_of_regions_gives_no_reserve(study, rois, roi_file, tmp_path, capsys):
+    other = tmp_path / "other.seg.nrrd"
+    write_segmentation(replace(rois, array=rois.array * (rois.array < 6)), other)
+    options = ["--series", 12, "--series", 12, "--rois", roi_file, "--rois", other]
+    assert run("reserve", study, *options, "-o", tmp_path / "out") == 2
+    assert "given twice" in capsys.readouterr().err

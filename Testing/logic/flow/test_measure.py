@@ -294,3 +294,26 @@ def test_reading_and_measuring_import_only_what_slicer_bundles():
         "print({'torch', 'numba', 'skimage', 'pandas', 'nibabel'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int16, np.float32])
+def test_a_plain_volume_serves_as_bare_regions(dtype, scan, rois):
+    result = measure_flow(scan, rois.with_array((rois.array == 2).astype(dtype)))
+    assert result.flows_ml_min == {"roi_1": pytest.approx(NECK[1].flow_ml_min, rel=0.02)}
+    with pytest.raises(InputError, match="fractional"):
+        measure_flow(scan, rois.with_array(rois.array / 2))
+
+
+def test_regions_of_a_tilted_slice_are_measured_whole_or_refused(scan, rois):
+    def tilted(slope):
+        return replace(rois, ijk_to_ras=rois.ijk_to_ras + np.outer([0, 0, slope, 0], [1, 0, 0, 0]))
+
+    assert measure_flow(scan, tilted(0.01)).flows_ml_min == measure_flow(scan, rois).flows_ml_min
+    with pytest.raises(InputError, match="tilted against this one"):
+        measure_flow(scan, tilted(0.026))
+
+
+def test_a_bare_region_in_another_slice_is_reported(scan, rois):
+    result = measure_flow(scan, rois.with_array(np.concatenate([rois.array == 1, 2 * (rois.array == 2)])))
+    assert list(result.flows_ml_min) == ["roi_1"]
+    assert [(finding.code, finding.vessel) for finding in result.findings] == [("empty_region", "roi_2")]

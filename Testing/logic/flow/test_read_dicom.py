@@ -261,7 +261,7 @@ def test_a_truncated_file_is_named(scan, tmp_path):
 
 def test_a_header_that_claims_too_much_is_refused_before_loading(scan, tmp_path):
     write_siemens(scan, tmp_path, Rows=16000, Columns=16000)
-    with pytest.raises(InputError, match="above the limit"):
+    with pytest.raises(InputError, match=r"claims .*16000 x 16000"):
         read_phase_contrast(tmp_path)
 
 

@@ -9,6 +9,7 @@ from support.pcmri_files import complex_difference, write_nifti, write_parrec
 
 from VesselSegLogic import InputError, measure_flow, read_phase_contrast
 from VesselSegLogic.io.pcmri.arrays import phase_contrast_from_arrays
+from VesselSegLogic.io.pcmri.read import list_acquisitions
 from VesselSegLogic.phase_contrast import MissingVencError, UnknownPhaseRangeError, with_venc
 
 SIEMENS = {
@@ -19,6 +20,7 @@ SIEMENS = {
     "ImageComments": "RR 900 +/- 15; 21 heartbeats",
     "RepetitionTime": 0.2,
 }
+PHILIPS = {"PhilipsRescaleSlope": 160 / 4095, "PhilipsRescaleIntercept": -80}
 
 
 @pytest.fixture
@@ -124,14 +126,50 @@ def test_a_sidecar_may_state_the_unit_the_venc_and_the_times(scan, tmp_path):
     assert (read.frame_times_ms, read.rr_interval_ms) == ((0, 10, 20, 30), RR_MS)
 
 
-def test_a_philips_cine_with_a_file_for_each_frame_is_joined(scan, tmp_path):
-    sidecar = {"PhilipsRescaleSlope": 160 / 4095, "PhilipsRescaleIntercept": -80}
-    for frame, time in zip(scan.velocity_cm_s, scan.frame_times_ms, strict=True):
-        write_nifti(
-            [frame], scan.ijk_to_ras, tmp_path / f"a_t{time:.0f}_ph.nii", TriggerDelayTime=time, **sidecar
-        )
-    np.testing.assert_allclose(read_phase_contrast(tmp_path).velocity_cm_s, scan.velocity_cm_s, atol=1e-4)
-    assert codes(read_phase_contrast(tmp_path / "a_t225_ph.nii")) == ["beat_incomplete"]
+def test_a_philips_cine_with_a_file_for_each_frame_is_joined_in_order_and_never_read_in_part(scan, tmp_path):
+    suffixes = ("", "_t90", "_t180", "_t270")
+    for frame, suffix in enumerate(suffixes):
+        magnitudes = [complex_difference(scan)[frame], scan.magnitude[frame]]
+        write_nifti(magnitudes, scan.ijk_to_ras, tmp_path / f"a{suffix}.nii")
+        write_nifti([scan.velocity_cm_s[frame]], scan.ijk_to_ras, tmp_path / f"a_ph{suffix}.nii", **PHILIPS)
+    read = read_phase_contrast(tmp_path)
+    np.testing.assert_allclose(read.velocity_cm_s, scan.velocity_cm_s, atol=1e-4)
+    np.testing.assert_array_equal(read.magnitude, scan.magnitude)
+    assert read.frame_times_ms == (0, 90, 180, 270)
+    with pytest.raises(InputError, match="Only 1 of the scan's 4 frames"):
+        read_phase_contrast(tmp_path / "a_ph.nii")
+
+
+@pytest.mark.parametrize("name", ["a_t{}_ph.nii", "a_ph_t{}.nii"])
+def test_visits_named_like_trigger_times_stay_apart(name, scan, tmp_path):
+    for visit in (1, 2, 15):
+        path = tmp_path / name.format(visit)
+        write_nifti(scan.velocity_cm_s, scan.ijk_to_ras, path, TriggerDelayTime=78, **PHILIPS)
+    assert [len(found.phase) for found in list_acquisitions(tmp_path)] == [4, 4, 4]
+
+
+@pytest.mark.parametrize(("venc", "per_venc"), [(80, 80), (80, np.pi), (10, np.pi), (80, 0.8), (80, 800)])
+def test_philips_velocity_converted_under_its_old_sidecar_is_not_taken_for_cm_s(
+    venc, per_venc, scan, tmp_path
+):
+    sidecar = {"PhilipsRescaleSlope": 2 * venc / 4095, "PhilipsRescaleIntercept": -venc}
+    path = write_nifti(scan.velocity_cm_s / 80 * per_venc, scan.ijk_to_ras, tmp_path / "a.nii", **sidecar)
+    np.testing.assert_allclose(
+        read_phase_contrast(path).velocity_cm_s, scan.velocity_cm_s / 80 * venc, atol=0.01
+    )
+
+
+def test_unsigned_phase_beside_its_magnitude_is_read_with_the_users_range(scan, tmp_path):
+    write_nifti(scan.magnitude, scan.ijk_to_ras, tmp_path / "phase_contrast_mag.nii")
+    path = write_nifti((scan.velocity_cm_s / 80 + 1) * 127.5, scan.ijk_to_ras, tmp_path / "phase.nii")
+    with pytest.raises(InputError, match=r"phase\.nii has no negative .*--phase-range"):
+        read_phase_contrast(tmp_path, venc_cm_s=80)
+    read = read_phase_contrast(tmp_path, venc_cm_s=80, phase_range=(0, 255))
+    np.testing.assert_allclose(read.velocity_cm_s, scan.velocity_cm_s, atol=0.01)
+    np.testing.assert_array_equal(read.magnitude, scan.magnitude)
+    path.rename(tmp_path / "b.nii")
+    with pytest.raises(InputError, match="give it alone"):
+        read_phase_contrast(tmp_path, venc_cm_s=80, phase_range=(0, 255))
 
 
 def test_a_magnitude_that_an_old_sidecar_calls_phase_is_a_magnitude(phase_file, scan, tmp_path):
@@ -199,7 +237,7 @@ def test_a_magnitude_of_another_slice_is_left_out_and_named(phase, scan):
     assert (read.magnitude, codes(read)) == (None, ["magnitude_unused"])
 
 
-@pytest.mark.parametrize("order", permutations(range(3)))
+@pytest.mark.parametrize("order", list(permutations(range(3))))
 def test_permuted_axes_give_the_same_flows(order, phase, scan, rois, tmp_path):
     image = nibabel.Nifti1Image(phase[:, None].T.transpose(*order, 3), scan.ijk_to_ras[:, [*order, 3]])
     nibabel.save(image, tmp_path / "a.nii")
@@ -287,3 +325,13 @@ def test_faulty_parrec_is_refused_by_cause(scan, tmp_path):
     path.write_text("not a header")
     with pytest.raises(InputError, match=r"a\.PAR is cut short"):
         read_phase_contrast(path)
+
+
+def test_siemens_scaling_in_the_header_marks_a_phase_without_negative_values(scan, tmp_path):
+    velocity = np.abs(scan.velocity_cm_s) / 2
+    image = nibabel.Nifti1Image(
+        np.rint(2048 * (velocity / 80 + 1)).astype(np.int16)[:, None].T, scan.ijk_to_ras
+    )
+    image.header.set_slope_inter(2, -4096)
+    nibabel.save(image, tmp_path / "a.nii")
+    np.testing.assert_allclose(read_phase_contrast(tmp_path, venc_cm_s=80).velocity_cm_s, velocity, atol=0.03)

@@ -85,3 +85,14 @@ def test_one_scan_given_twice_is_refused():
 def test_scans_of_two_patients_are_not_combined():
     with pytest.raises(InputError, match="different patients"):
         combine_flows([measured(), measured(gain=1.1, patient="b")])
+
+
+def test_bare_regions_count_as_one_vessel_only_in_one_place():
+    right, left = (replace(tube, name="roi_1") for tube in NECK[:2])
+    assert measure_reserve(measured([right]), measured([right], gain=1.4)).vessels[0].reserve_percent == (
+        pytest.approx(40, abs=1)
+    )
+    with pytest.raises(InputError, match="roi_1 lies 40 mm apart"):
+        measure_reserve(measured([right]), measured([left]))
+    with pytest.raises(InputError, match="roi_1 lies 40 mm apart"):
+        combine_flows([measured([right]), measured([left])])

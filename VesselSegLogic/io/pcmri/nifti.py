@@ -26,10 +26,12 @@ from .conventions import (
     siemens_encoding,
     siemens_rr_ms,
 )
+from .frame_files import frame_file
 from .images import Details, Encoding, Kind, Series, SliceImage, as_number, heartbeat_ms, identity_key
 from .scale import listed_range
 
 Sidecar = Mapping[str, Any]
+MIN_REACH, MAX_REACH = 0.05, 5.0  # The fastest pixel in VENC; beyond these, the values are not cm/s.
 
 
 def nifti_images(path: Path) -> list[SliceImage]:
@@ -41,12 +43,17 @@ def nifti_images(path: Path) -> list[SliceImage]:
             "Give the through-plane velocity as a file of its own."
         )
     array, ijk_to_ras = slice_first(image.array, image.ijk_to_ras)
-    series = _series(path, sidecar, is_3d=array.shape[1] > 1)
+    part = frame_file(path)
+    series = _series(part.cine if part else path, sidecar, is_3d=array.shape[1] > 1)
     frames = array[:1, 0] if array.shape[1] > 1 else array[:, 0]
-    kinds = _kinds(frames, path, sidecar)
     encoding = _encoding(image, sidecar, ijk_to_ras)
-    details = _details(image, sidecar)
-    triggers = _trigger_times_ms(sidecar, len(frames), details.rr_interval_ms)
+    kinds = _kinds(frames, path, sidecar, encoding)
+    details = _details(image, sidecar, part.frame_count if part else None)
+    triggers = (
+        [part.trigger_ms] * len(frames)
+        if part
+        else _trigger_times_ms(sidecar, len(frames), details.rr_interval_ms)
+    )
     return [
         SliceImage(
             series,
@@ -85,13 +92,9 @@ def _read_sidecar(path: Path) -> Sidecar:
 
 def _series(path: Path, sidecar: Sidecar, *, is_3d: bool) -> Series:
     number = as_number(sidecar.get("SeriesNumber"))
-    key = path
-    if "TriggerDelayTime" in sidecar:
-        # dcm2niix may write each frame of a Philips cine to its own file, as in scan_t78_ph.nii.
-        key = path.with_name(re.sub(r"_t\d+(?=[_.])", "", path.name))
     return Series(
-        str(key),
-        key.name,
+        str(path),
+        path.name,
         str(sidecar.get("SeriesDescription", "")),
         None if number is None else int(number),
         is_3d or sidecar.get("MRAcquisitionType") == "3D",
@@ -107,7 +110,7 @@ def _is_from(sidecar: Sidecar, vendor: str) -> bool:
     return is_vendor(sidecar.get("Manufacturer"), vendor)
 
 
-def _kinds(frames: np.ndarray, path: Path, sidecar: Sidecar) -> list[Kind | None]:
+def _kinds(frames: np.ndarray, path: Path, sidecar: Sidecar, encoding: Encoding) -> list[Kind | None]:
     """Some versions of dcm2niix call every image PHASE, so that word is not believed."""
     types = _image_types(sidecar)
     if is_mixed(frames):
@@ -116,7 +119,7 @@ def _kinds(frames: np.ndarray, path: Path, sidecar: Sidecar) -> list[Kind | None
         is_difference = "MAG" in types and _is_from(sidecar, "Siemens")
         return [None if is_difference else Kind.MAGNITUDE] * len(frames)
     is_called_phase = (types & PHASE_TYPES and "MAGNITUDE" not in types) or re.search(r"_ph[_.]", path.name)
-    is_phase = is_called_phase or has_both_signs(frames) or listed_range(frames, None)
+    is_phase = is_called_phase or encoding.half_range or has_both_signs(frames) or listed_range(frames, None)
     return [Kind.PHASE if is_phase else Kind.UNKNOWN] * len(frames)
 
 
@@ -144,16 +147,17 @@ def _philips_scale(image: Image, sidecar: Sidecar) -> Encoding | None:
     scale = rescale_encoding(slope, intercept, is_philips=True)
     if scale.venc_cm_s is None:
         return None
-    # dcm2niix may apply the private scale instead of the public one, and a later tool may have undone both.
+    # dcm2niix may apply the private scale instead of the public one, and a later tool may have changed the
+    # unit and kept the sidecar.
     is_public = not sidecar.get("UsePhilipsFloatNotDisplayScaling") or np.isclose(
         slope * private_slope, 1, atol=0.01
     )
-    if is_public and np.abs(image.array).max() < 5 * scale.venc_cm_s:
-        return scale
-    return replace(scale, cm_s_per_unit=None)
+    reaches_venc = MIN_REACH < np.abs(image.array).max() / scale.venc_cm_s < MAX_REACH
+    is_radians = sidecar.get("Units") == "rad" or listed_range(image.array, None)
+    return scale if is_public and reaches_venc and not is_radians else replace(scale, cm_s_per_unit=None)
 
 
-def _details(image: Image, sidecar: Sidecar) -> Details:
+def _details(image: Image, sidecar: Sidecar, frame_count: int | None) -> Details:
     rr_interval_ms = heartbeat_ms(
         sidecar.get("RRInterval"),
         siemens_rr_ms(sidecar.get("ImageComments")),
@@ -166,7 +170,7 @@ def _details(image: Image, sidecar: Sidecar) -> Details:
         identity_key(sidecar.get("StudyInstanceUID")),
         _acquired(sidecar),
     )
-    return Details(rr_interval_ms, None, columns * rows if columns and rows else None, origin)
+    return Details(rr_interval_ms, frame_count, columns * rows if columns and rows else None, origin)
 
 
 def _acquired(sidecar: Sidecar) -> datetime | None:

@@ -82,7 +82,8 @@ def _stored(path: Path, dtype: np.dtype, count: int, shape: tuple[int, int]) -> 
 
 def _details(info: dict[str, Any], row: np.void) -> Details:
     # The header has the time of the examination, but not that of the scan.
-    origin = ScanOrigin(study_key=identity_key(f"{info.get('patient_name')} {info.get('exam_date')}"))
+    patient = info.get("patient_name")
+    origin = ScanOrigin(identity_key(patient), identity_key(f"{patient} {info.get('exam_date')}"))
     return Details(
         heartbeat_ms(beats_per_min=row["cardiac frequency"]),
         info.get("max_cardiac_phases"),

@@ -1,5 +1,6 @@
 """Reading one phase-contrast acquisition from files and folders of any supported format."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -15,6 +16,8 @@ from .dicom import dicom_images
 from .images import Kind, SliceImage
 from .nifti import nifti_images
 from .parrec import parrec_images, partner
+
+_PHASE_NAME = re.compile(r"(?<![a-z])(phase(?!.?contrast)|vel|velocity)(?![a-z])", re.IGNORECASE)
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -80,16 +83,20 @@ def _images(paths: list[Path]) -> Iterator[SliceImage]:
 
 
 def _unlabelled(images: list[SliceImage], phase_range: tuple[float, float] | None) -> list[Acquisition]:
-    """A lone image of unknown kind is the phase if the user has given its range."""
-    is_lone = len({image.series for image in images}) == 1 and all(i.kind is Kind.UNKNOWN for i in images)
-    if is_lone and phase_range:
-        return find_acquisitions([replace(image, kind=Kind.PHASE) for image in images])
+    """With the user's range, an image of unknown kind is the phase if it is the only one, or so named."""
+    unknown = {image.series for image in images if image.kind is Kind.UNKNOWN}
+    likely = {series for series in unknown if len(unknown) == 1 or _PHASE_NAME.search(series.name)}
+    if likely and phase_range:
+        return find_acquisitions([replace(i, kind=Kind.PHASE) if i.series in likely else i for i in images])
     remedy = "Give the phase or velocity image of a 2D phase-contrast MRI, as DICOM, PAR/REC or NIfTI."
-    if is_lone:
+    if likely:
+        name = min(series.name for series in likely)
         raise InputError(
-            f"{images[0].series.name} has no negative values, so it is a magnitude or a speed without "
+            f"{name} has no negative values, so it is a magnitude or a speed without "
             f"direction. {remedy} If it is one, give the values for -VENC and +VENC (--phase-range LOW,HIGH)."
         )
+    if unknown:
+        remedy += " If one of these is, give it alone, with its range (--phase-range LOW,HIGH)."
     raise InputError(f"No phase image was found{', only magnitudes' if images else ''}. {remedy}")
 
 
