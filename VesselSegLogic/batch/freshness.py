@@ -2,22 +2,23 @@
 
 from pathlib import Path
 
+from ..io.file_names import with_companions
 from ..networks.catalogue import model_path
 from ..version import __version__
 from .case import BatchCase, BatchSettings
-from .store import Store, digest_of, read_outcome, stamps_of
+from .store import Store, content_digest, digest_of, read_outcome, stamps_of
 
 
 def case_fingerprint(case: BatchCase, settings: BatchSettings, store: Store) -> str:
     """A digest of everything that the case's results depend on. The device changes them by rounding alone."""
     files = [*case.scan, *store.corrections(case)]
-    if case.rois:
-        files.append(case.rois)
+    # Two readers' label maps may well have one name, size and time.
+    rois = content_digest(filter(Path.is_file, with_companions(case.rois))) if case.rois else None
     if case.job == "cta" or not case.rois:
         files.append(model_path(case.job, settings.cta_model if case.job == "cta" else settings.flow_model))
     venc = (case.venc_cm_s or settings.venc_cm_s) if case.job == "flow" else None
     labels = sorted(settings.labels.items()) if case.rois and settings.labels else None
-    return digest_of([__version__, stamps_of(files), case.series, bool(case.venc_cm_s), venc, labels])
+    return digest_of([__version__, stamps_of(files), case.series, bool(case.venc_cm_s), venc, rois, labels])
 
 
 def pair_fingerprint(before: BatchCase, after: BatchCase, store: Store) -> str:

@@ -1,11 +1,12 @@
 """A whole batch: find the cases, measure those that need it, and sum up."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
 from ..errors import InputError
+from ..io.case_list import ListedCase
 from ..networks.catalogue import model_path
 from ..phase_contrast import check_venc
 from ..progress import Progress, no_progress, progress_within
@@ -69,7 +70,7 @@ def run_batch(
         labels=labels,
     )
     rows = rows_of(source)
-    _check_output(source, store.folder)
+    _check_output(source, rows, store.folder)
     with open_pool(workers=workers, scheduler=scheduler) as pool:
         progress(0.0, "Finding the cases")
         cases, skipped = discover(source, rows, pool, store)
@@ -93,13 +94,20 @@ def _model(modality: str, model: str | Path | None) -> str | None:
     return None if model is None else str(model_path(modality, model).resolve())
 
 
-def _check_output(source: Path, folder: Path) -> None:
+def _check_output(source: Path, rows: Sequence[ListedCase], folder: Path) -> None:
     if source == folder or any(
         source.is_relative_to(folder / name) for name in (*SUMMARY_FILES, *RESULT_FOLDERS)
     ):
         raise InputError(
             f"The results would be written over or among the input {source}. Choose another output."
         )
+    for path in (path for row in rows for path in (*row.paths, row.rois) if path):
+        # A case that is redone loses its earlier results first.
+        if any(read_outcome(up) for up in path.resolve().parents if up.is_relative_to(folder)):
+            raise InputError(
+                f"The input {path} is a result of this batch, which a run replaces. Copy it elsewhere, "
+                "or choose another output."
+            )
     if not (folder / STATE_FOLDER).is_dir() and any((folder / name).exists() for name in SUMMARY_FILES):
         raise InputError(f"{folder} holds other results, which would be overwritten. Choose another output.")
 

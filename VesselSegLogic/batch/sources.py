@@ -60,9 +60,10 @@ def scan_folders(root: Path, output: Path) -> Iterator[tuple[Path, list[Path]]]:
 def _by_name(folder: Path, images: Iterable[Path]) -> list[Source]:
     groups = defaultdict(list)
     for path in images:
-        # dcm2niix ends a name in the series number, which differs between Siemens's magnitude and phase.
+        # dcm2niix puts the series number in a name, which differs between Siemens's magnitude and phase,
+        # and may end it in a frame's trigger time.
         number = re.escape(str(read_sidecar(path).get("SeriesNumber")))
-        groups[re.sub(rf"_{number}$", "", scan_stem(path))].append(path)
+        groups[re.sub(rf"(^|_)s?0*{number}(?=_|$)|_t\d$", "", scan_stem(path))].append(path)
     return [Source(tuple(files), folder, scan_stem(files[0])) for files in groups.values()]
 
 

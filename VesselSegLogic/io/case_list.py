@@ -69,7 +69,7 @@ def read_case_list(
             if any(row[len(header) :]):
                 raise InputError("It has more cells than the header. Put quotes around a cell with a comma.")
             cells = {column: row[index] if index < len(row) else "" for column, index in columns.items()}
-            if not cells[required]:
+            if not cells[required] or (required == "scan" and cells["scan"].casefold() in _BLANKS):
                 raise InputError(f"It names no {required}. Fill that in, or delete the row.")
             for column in cells.keys() & spellings.keys():
                 key = unicodedata.normalize("NFKC", cells[column]).casefold().rstrip(".")

@@ -75,6 +75,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_cases_and_merged_cells_count
         ("80.5", "8000", "outside"),
         ("before", "during", "Write before or after"),
         ("p2,b", "p2,", "Row 3 .* names no scan"),
+        ("p2,b", "p2,NA", "Row 3 .* names no scan"),
     ],
 )
 def test_a_doubtful_list_is_refused_with_the_cause(tmp_path, old, new, cause):

@@ -128,10 +128,17 @@ def test_a_bids_folder_gives_its_flow_scans_with_their_groups_and_passes_over_th
     assert skipped == ["derivatives", "sub-01/anat/sub-01_T1w.nii", "sub-02/anat/sub-02_acq-tof_angio.nii"]
 
 
-def test_dcm2niix_names_that_end_in_the_series_number_stay_together(scans):
-    write_nifti(NECK.magnitude, NECK.ijk_to_ras, scans / "neck_12.nii", SeriesNumber=12)
-    write_nifti(NECK.velocity_cm_s, NECK.ijk_to_ras, scans / "neck_14_ph.nii", SeriesNumber=14)
+@pytest.mark.parametrize("name", ["neck_{}", "{}_neck", "{}", "s{:03}"])
+def test_dcm2niix_names_that_differ_in_the_series_number_stay_together(scans, name):
+    write_nifti(NECK.magnitude, NECK.ijk_to_ras, scans / f"{name.format(12)}.nii", SeriesNumber=12)
+    write_nifti(NECK.velocity_cm_s, NECK.ijk_to_ras, scans / f"{name.format(14)}_ph.nii", SeriesNumber=14)
     assert [len(case.scan) for case in found_in(scans)[0].values()] == [2]
+
+
+def test_a_cine_with_a_file_for_each_frame_is_one_case(scans):
+    for time in (8, 308, 608):
+        write_nifti(NECK.velocity_cm_s[:1], NECK.ijk_to_ras, scans / f"neck_4_ph_t{time}.nii", SeriesNumber=4)
+    assert [len(case.scan) for case in found_in(scans)[0].values()] == [3]
 
 
 def test_a_case_keeps_its_folder_when_others_are_added_and_results_are_never_taken_for_scans(scans):

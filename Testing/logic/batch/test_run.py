@@ -164,3 +164,23 @@ def test_an_output_folder_that_holds_the_list_or_other_results_is_refused(neck_l
     with pytest.raises(InputError, match="holds other results"):
         run_batch(tmp_path / "scans", tmp_path)
     assert source.read_text().startswith("case,scan,rois")
+
+
+def test_a_result_that_the_list_gives_as_rois_is_never_removed(neck_list, out):
+    source = neck_list("a")
+    own = run_batch(source, out).records[0].folder / "arteries.seg.nrrd"
+    source.write_text(f"case,scan,rois\na,scans/0,{own}")
+    with pytest.raises(InputError, match="is a result of this batch"):
+        run_batch(source, out)
+    assert own.is_file()
+
+
+def test_other_rois_of_the_same_name_size_and_time_are_measured_anew(neck_list, out, tmp_path):
+    source, rois = neck_list("a"), flow_phantom(frames=1, size=96)[1]
+    (tmp_path / "scans/0/drawn.nrrd").unlink()
+    for value, expected in ((1, RICA_ML_MIN), (2, LICA_ML_MIN)):
+        path = tmp_path / f"reader{value}" / "roi.nii"
+        path.parent.mkdir()
+        os.utime(write_nifti((rois.array == value).astype(np.uint8), rois.ijk_to_ras, path), (0, 0))
+        source.write_text(f"case,scan,rois\na,scans/0,{path}")
+        assert run_batch(source, out).rows[0]["roi_1_flow_ml_min"] == expected
