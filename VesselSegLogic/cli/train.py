@@ -6,7 +6,15 @@ from pathlib import Path
 
 from ..networks.architecture import KINDS
 from ..networks.catalogue import MODALITIES
-from ..training.settings import HELD_OUT_SHARE, LOSSES, OPTIMIZERS, PRESETS, SCHEDULES, TrainingSettings
+from ..training.settings import (
+    FINE_TUNING,
+    HELD_OUT_SHARE,
+    LOSSES,
+    OPTIMIZERS,
+    PRESETS,
+    SCHEDULES,
+    TrainingSettings,
+)
 from .options import Commands, add_device, progress_bar
 
 
@@ -64,7 +72,8 @@ def _train(arguments: argparse.Namespace) -> None:
     from ..jobs.train import run_train
 
     given = {field.name: getattr(arguments, field.name) for field in fields(TrainingSettings)}
-    recipe = PRESETS.get(arguments.preset, TrainingSettings())
+    usual = FINE_TUNING if arguments.start_from and arguments.data else TrainingSettings()
+    recipe = PRESETS.get(arguments.preset, usual)
     with progress_bar() as progress:
         trained = run_train(
             arguments.modality,

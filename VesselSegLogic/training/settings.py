@@ -75,6 +75,9 @@ class TrainingSettings:
         return replace(self, network=self.network or parent.kind, **sizes)
 
 
+FINE_TUNING = TrainingSettings(steps=500, learning_rate=0.001)
+"""For a trained model and a few dozen cases, whose validation score stops rising within 200 steps."""
+
 _PAPER_WIDTHS = (64, 128, 256, 512, 1024)
 PRESETS = {
     "paper-cta": TrainingSettings(
