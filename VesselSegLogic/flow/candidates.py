@@ -18,6 +18,7 @@ from .plane import Grid
 SEARCH_BLOCK = 4
 ARTERIES_SPAN_MM = (56, 90)
 """From back to front and across, the box that holds all the arteries of a neck."""
+SHIFTS = ((0, 0), (0, 1), (1, 0), (1, 1))
 FINE = 2
 """Vessels are told apart on a grid this much finer than the network's."""
 WAIST_MM = 0.4
@@ -81,19 +82,18 @@ def _middle_of_arteries(network: UNet, inputs: torch.Tensor, grid: Grid) -> tupl
 def _look_closely(
     network: UNet, inputs: torch.Tensor, grid: Grid, centre: tuple[float, float]
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """The lumen and the names in a window, averaged over its mirror image and a shift of one pixel."""
+    """The lumen and the names in a window, averaged over its mirror image and shifts of one pixel."""
     rows, columns = WINDOW_SHAPE
-    wide = Grid.upright((rows + 2, columns + 2), PIXEL_MM, centre)
-    around = grid.sample(inputs, wide.points(), "nearest")
-    views = torch.stack([around[:, 1:-1, 1:-1], around[:, 2:, 2:]])
-    lumen, names = (
-        part.cpu() for part in probabilities(predict(network, torch.cat([views, views.flip(-1)])))
+    around = grid.sample(inputs, Grid.upright((rows + 2, columns + 2), PIXEL_MM, centre).points(), "nearest")
+    views = torch.stack([around[:, 1 + j : 1 + j + rows, 1 + i : 1 + i + columns] for j, i in SHIFTS])
+    lumen, names = probabilities(predict(network, torch.cat([views, views.flip(-1)])))
+    plain, mirrored = torch.cat([lumen[:, None], names], 1).cpu().chunk(2)
+    answers = (plain + mirrored[:, [0, *(1 + index for index in MIRRORED_NAMES)]].flip(-1)) / 2
+    # What rolls in at the window's border is far from the arteries.
+    mean = torch.stack([each.roll(shift, (1, 2)) for each, shift in zip(answers, SHIFTS, strict=True)]).mean(
+        0
     )
-    answers = torch.cat([lumen[:, None], names], 1)
-    unmirrored = answers[2:, [0, *(1 + index for index in MIRRORED_NAMES)]].flip(-1)
-    plain, shifted = (answers[:2] + unmirrored) / 2
-    plain[:, 1:, 1:] = (plain[:, 1:, 1:] + shifted[:, :-1, :-1]) / 2
-    return plain[0], plain[1:]
+    return mean[0], mean[1:]
 
 
 def _separate(inside: np.ndarray, named: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from .network_output import EDGE_MM
 SURELY_INSIDE, SURELY_OUTSIDE = 0.75, 0.25
 TOLERANCE = 0.04
 """The share by which the sum may differ from the estimate before the network's outline is changed."""
+FAST_SHARE, FAST_SHARE_WITHOUT_MAGNITUDE = 0.6, 0.5
+"""A pixel beside the lumen that reaches this share of the peak velocity is always taken."""
 CORE_SHARE = 0.8
 BESIDE = 0.02
 
@@ -32,10 +34,14 @@ def pixels_inside(
         max(int((lumen > level).sum()), 1) for level in (SURELY_INSIDE, 0.5, SURELY_OUTSIDE)
     )
     counts = np.arange(fewest, most + 1)
-    sums = np.cumsum(velocity.mean(0)[order])[counts - 1]
+    mean = velocity.mean(0)
+    sums = np.cumsum(mean[order])[counts - 1]
     estimate = _partial_sum(lumen, velocity, magnitude, pixel_mm)
     misses = np.maximum(abs(sums - estimate), TOLERANCE * abs(estimate))
-    return order[: counts[np.lexsort((abs(counts - drawn), misses))[0]]]
+    inside = order[: counts[np.lexsort((abs(counts - drawn), misses))[0]]]
+    forward = mean * np.sign(mean[inside].sum())
+    share = FAST_SHARE_WITHOUT_MAGNITUDE if magnitude is None else FAST_SHARE
+    return np.union1d(inside, np.flatnonzero(forward > share * forward[inside].max()))
 
 
 def _partial_sum(

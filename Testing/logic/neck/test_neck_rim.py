@@ -23,5 +23,10 @@ def test_rim_pixels_that_hold_little_blood_are_left_out():
     assert len(pixels_inside(lumen, VELOCITY, dim, 0.5)) == 5
 
 
+def test_a_fast_pixel_at_the_wall_is_taken_unless_it_flows_the_other_way():
+    lumen = np.array([1, 1, 0.1, 0.1, 0.1])
+    assert list(pixels_inside(lumen, np.array([[-20.0, -20, -15, 15, -5]]), None, 1.0)) == [0, 1, 2]
+
+
 def test_a_lumen_narrower_than_a_pixel_keeps_its_best_one():
-    assert list(pixels_inside(np.array([0.1, 0.2]), np.ones((1, 2)), np.zeros((1, 2)), 1.2)) == [1]
+    assert list(pixels_inside(np.array([0.1, 0.2]), np.array([[1.0, 2.0]]), np.zeros((1, 2)), 1.2)) == [1]

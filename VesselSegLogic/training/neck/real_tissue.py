@@ -30,8 +30,8 @@ def read_tissues(paths: list[Path]) -> list[Tissue]:
 
 
 def anatomy_files(folder: Path) -> list[Path]:
-    """The NIfTI files in a folder, or the one file given."""
-    files = [folder] if folder.is_file() else sorted(folder.glob("*.nii*"))
+    """The NIfTI files in a folder."""
+    files = sorted(folder.glob("*.nii*"))
     if not files:
         raise InputError(f"{folder} holds no NIfTI file. Give a folder of axial MR volumes of the neck.")
     return files
