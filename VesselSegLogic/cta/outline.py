@@ -30,6 +30,7 @@ def _interpolated(image: np.ndarray, z: float, y: float, x: float) -> float:
 def _outline_slice(
     labels: np.ndarray,
     bone: np.ndarray,
+    calcium: np.ndarray,
     to_grid: np.ndarray,
     names: np.ndarray,
     artery_logit: np.ndarray,
@@ -45,13 +46,15 @@ def _outline_slice(
             y = min(max(to_grid[1, 0] * i + to_grid[1, 1] * j + to_grid[1, 2], 0.0), names.shape[1] - 1.0)
             z = min(max(to_grid[2, 0] * i + to_grid[2, 1] * j + to_grid[2, 2], 0.0), names.shape[0] - 1.0)
             name = names[int(z + 0.5), int(y + 0.5), int(x + 0.5)]
-            if name and _interpolated(artery_logit, z, y, x) > 0:
+            if name and not calcium[j, i] and _interpolated(artery_logit, z, y, x) > 0:
                 labels[j, i], bone[j, i] = name, False
             elif bone[j, i]:
                 bone[j, i] = _interpolated(bone_logit, z, y, x) > 0
 
 
-def outline(volume: Volume, found: Prediction, names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def outline(
+    volume: Volume, found: Prediction, names: np.ndarray, calcium_hu: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The artery labels and the bone mask on the scan's grid, with edges finer than the network's voxels."""
     labels, bone = np.zeros(volume.array.shape, np.uint8), np.empty(volume.array.shape, bool)
     to_grid = (np.linalg.inv(found.scan.ijk_to_ras) @ volume.ijk_to_ras)[:3]
@@ -59,7 +62,9 @@ def outline(volume: Volume, found: Prediction, names: np.ndarray) -> tuple[np.nd
     def fill(k: int) -> None:
         np.greater(volume.array[k], _BONE_FROM_HU, out=bone[k])
         from_slice = np.column_stack([to_grid[:, :2], to_grid[:, 2] * k + to_grid[:, 3]])
-        _outline_slice(labels[k], bone[k], from_slice, names, found.artery, found.bone)
+        _outline_slice(
+            labels[k], bone[k], volume.array[k] > calcium_hu, from_slice, names, found.artery, found.bone
+        )
 
     with ThreadPoolExecutor(thread_count()) as pool:
         list(pool.map(fill, range(len(labels))))

@@ -15,6 +15,7 @@ from ..progress import Progress, no_progress, progress_within
 from ..segmentation import Segmentation, artery_segmentation
 from ..volume import Point, Volume
 from .bone import without_plaque
+from .brightness import calcium_from_hu, favour_lumen_brightness
 from .contrast import check_extent, lumen_hu, scan_findings
 from .naming import label_arteries
 from .outline import outline
@@ -52,9 +53,12 @@ def separate(
     loaded = load_model("cta", model)
     found = predict_cta(volume, loaded, choose_device(device), progress_within(progress, 0, 0.85))
     progress(0.85, "Outlining the arteries")
+    brightness_hu = lumen_hu(found, label_arteries(found))
+    favour_lumen_brightness(found, brightness_hu)
     names = label_arteries(found)
-    findings = scan_findings(volume, lumen_hu(found, names))
-    labels, bone = outline(volume, without_plaque(found, names) if keep_plaque else found, names)
+    findings = scan_findings(volume, brightness_hu)
+    calcium_hu = calcium_from_hu(volume, found, names)
+    labels, bone = outline(volume, without_plaque(found, names) if keep_plaque else found, names, calcium_hu)
     findings += add_seeded(volume, labels, bone, seed_points, excluded_points)
     return Separation(artery_segmentation(volume.with_array(labels), tuple(findings)), bone, loaded)
 
@@ -86,7 +90,7 @@ def segment_cta(
 
 
 def artery_probability(volume: Volume, *, model: str | Path | None = None, device: str = "auto") -> Volume:
-    """The network's probability of artery on the scan's grid, before specks are left out."""
+    """The network's probability of artery on the scan's grid, before anything else is made of it."""
     found = predict_cta(volume, load_model("cta", model), choose_device(device))
     logit = np.pad(found.artery, 1, mode="edge")
     ijk_to_ras = found.scan.ijk_to_ras.copy()
