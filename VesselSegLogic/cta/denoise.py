@@ -66,14 +66,13 @@ def denoise(
     halo = np.array([in_3d, 1, 1]) * (window // 2 + patch // 2)
     shifts = np.array([shift for shift in product(*(range(-r, r + 1) for r in reach)) if shift > (0, 0, 0)])
     tile, depth = (_TILE_3D, _TILE_3D[0]) if in_3d else (_TILE_2D, _SLICES_PER_BLOCK_2D)
+    taps, scale = _taps_and_scale(patch, 2 + in_3d, strength)
     mirrored = np.pad(np.arange(len(source)), halo[0], mode="reflect")
 
     def smooth(start: int) -> None:
         block = source[mirrored[start : start + depth + 2 * halo[0]]].astype(np.float32, order="C")
         block = np.pad(block, [(0, 0), (halo[1],) * 2, (halo[2],) * 2], mode="reflect")
-        target[start : start + depth] = filter_block(
-            block, tuple(halo), tile, shifts, _patch_taps(patch), np.float32(strength**-2.0)
-        )
+        target[start : start + depth] = filter_block(block, tuple(halo), tile, shifts, taps, scale)
 
     starts = range(0, len(source), depth)
     pool = ThreadPoolExecutor(thread_count())
@@ -93,7 +92,8 @@ def _check_options(strength_hu: float | None, patch: int, window: int) -> None:
             raise InputError(f"The {name} is {width} voxels wide. Give an odd number from {low} to {high}.")
 
 
-def _patch_taps(patch: int) -> tuple[np.float32, ...]:
-    """The Gaussian along one axis, as a tuple so that the compiler knows its length and unrolls it."""
-    taps = np.exp(-0.5 * np.linspace(-1, 1, patch) ** 2)
-    return tuple((taps / taps.sum()).astype(np.float32))
+def _taps_and_scale(patch: int, axes: int, strength_hu: float) -> tuple[tuple[np.float32, ...], np.float32]:
+    """As `filter_block` takes them. The compiler knows a tuple's length, and unrolls the loops over it."""
+    taps = np.exp(-0.5 * np.linspace(0, 1, patch // 2 + 1) ** 2)
+    gaussian_sum = (2 * taps.sum() - 1) ** axes
+    return tuple(taps.astype(np.float32)), np.float32(1 / (strength_hu * np.sqrt(gaussian_sum * np.log(2))))

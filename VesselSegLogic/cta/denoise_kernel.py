@@ -6,14 +6,16 @@ voxels is computed once and serves both.
 """
 
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32, int32, uint64
 
 from ..compiled import compiled
 
 Triple = tuple[int, int, int]
 Taps = tuple[float32, ...]
 
-_LARGEST_EXPONENT = float32(24)
+_LARGEST_EXPONENT = float32(40)
+_ROUNDER = float32(1.5 * 2**23)  # Adding it leaves the nearest whole number in the lowest bits.
+_POLYNOMIAL = (0.00956061, -0.05591787, 0.24024986, -0.69312187, 0.99999919)  # 2 ** -x from -0.5 to 0.5.
 
 
 @compiled
@@ -22,7 +24,8 @@ def filter_block(
 ) -> np.ndarray:
     """The filtered inside of a block that has a margin of `halo` voxels.
 
-    `shifts` are one half of the search window, and `scale` is one over the squared strength.
+    `shifts` are one half of the search window, and `taps` one half of the Gaussian, from 1 at its centre.
+    Values times `scale` have patch distances whose weights are 2 ** -distance.
     """
     result = np.empty(
         (block.shape[0] - 2 * halo[0], block.shape[1] - 2 * halo[1], block.shape[2] - 2 * halo[2]), float32
@@ -59,21 +62,22 @@ def _filter_tile(
         for j in range(height + 2 * halo[1]):
             source, target = block[k0 + k, j0 + j, i0:], values[k * plane + j * row :]
             for i in range(row):
-                target[i] = source[i]
+                target[i] = source[i] * scale
     first = halo[0] * plane + halo[1] * row + halo[2]
     end = first + (depth - 1) * plane + (height - 1) * row + width
     change[first:end] = 0
     total[first:end] = 1
     for n in range(len(shifts)):
         offset = shifts[n, 0] * plane + shifts[n, 1] * row + shifts[n, 2]
-        weights = _weights(values, first - offset, end, offset, row, plane * (halo[0] > 0), taps, scale, work)
+        weights = _weights(values, first - offset, end, offset, row, plane * (halo[0] > 0), taps, work)
         _accumulate(values, weights, first, end, offset, change, total)
     for k in range(depth):
         for j in range(height):
             start, target = uint64(first + k * plane + j * row), result[k0 + k, j0 + j, i0:]
+            source = block[k0 + k + halo[0], j0 + j + halo[1], i0 + halo[2] :]
             for i in range(width):
                 p = start + uint64(i)
-                target[i] = values[p] + change[p] / total[p]
+                target[i] = source[i] + change[p] / (total[p] * scale)
 
 
 @compiled
@@ -85,46 +89,47 @@ def _weights(
     row: int,
     plane: int,
     taps: Taps,
-    scale: float32,
     work: np.ndarray,
 ) -> np.ndarray:
     """The weight between voxel p and voxel p + offset, at p. `plane` is 0 for square patches."""
-    radius = len(taps) // 2
+    radius = len(taps) - 1
     sums, spare = work[3], work[4]
-    margin = radius * (row + plane)
+    margin, ahead = radius * (row + plane), uint64(offset)
     for p in range(uint64(first - margin), uint64(end + margin)):
-        distance = float32(0)
-        for t in range(len(taps)):
-            q = p + uint64(t) - uint64(radius)
-            difference = values[q] - values[q + uint64(offset)]
-            distance += taps[t] * difference * difference
+        distance = (values[p] - values[p + ahead]) ** 2
+        for t in range(1, len(taps)):
+            left, right = p - uint64(t), p + uint64(t)
+            distance += taps[t] * (
+                (values[left] - values[left + ahead]) ** 2 + (values[right] - values[right + ahead]) ** 2
+            )
         sums[p] = distance
     if plane:
         for p in range(uint64(first - radius * row), uint64(end + radius * row)):
             spare[p] = _weighted_sum(sums, p, plane, taps)
         sums, spare = spare, sums
     for p in range(uint64(first), uint64(end)):
-        spare[p] = _exp_of_minus(scale * _weighted_sum(sums, p, row, taps))
+        spare[p] = _half_to_the(_weighted_sum(sums, p, row, taps))
     return spare
 
 
 @compiled
 def _weighted_sum(values: np.ndarray, centre: uint64, stride: int, taps: Taps) -> float32:
-    start = centre - uint64(len(taps) // 2 * stride)
-    total = float32(0)
-    for t in range(len(taps)):
-        total += taps[t] * values[start + uint64(t * stride)]
+    total = values[centre]
+    for t in range(1, len(taps)):
+        total += taps[t] * (values[centre - uint64(t * stride)] + values[centre + uint64(t * stride)])
     return total
 
 
 @compiled
-def _exp_of_minus(x: float32) -> float32:
-    """exp(-x) to within 1e-5, as a Taylor series of exp(-x / 32) squared five times, which vectorises."""
-    y = min(x, _LARGEST_EXPONENT) * float32(-1 / 32)
-    power = float32(1) + y * (float32(1) + y * (float32(1 / 2) + y * (float32(1 / 6) + y * float32(1 / 24))))
-    for _ in range(5):
-        power *= power
-    return power
+def _half_to_the(x: float32) -> float32:
+    """2 ** -x to within 4e-6 of itself, in a form that vectorises: a polynomial, and the exponent's bits."""
+    x = min(x, _LARGEST_EXPONENT)
+    rounded = float32(x + _ROUNDER)
+    rest = x - (rounded - _ROUNDER)
+    power = float32(_POLYNOMIAL[0])
+    for n in range(1, len(_POLYNOMIAL)):
+        power = power * rest + float32(_POLYNOMIAL[n])
+    return int32(float32(power).view(int32) - (rounded.view(int32) << 23)).view(float32)
 
 
 @compiled

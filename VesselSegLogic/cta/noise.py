@@ -5,7 +5,7 @@ import numpy as np
 from ..volume import Volume
 
 _LAG_MM = 1.8  # Reconstruction kernels correlate the noise of voxels that are closer than this.
-_SAMPLED_SLICES = 8
+_SAMPLES_ALONG_AXES = (10, 96, 96)
 _TISSUE_HU = (-200, 300)
 _FEWEST_SAMPLES = 100
 _MEDIAN_OF_HALF_NORMAL = 0.6745
@@ -35,11 +35,11 @@ def estimate_noise_hu(volume: Volume) -> float:
     """
     axis = slice_axis(volume)
     slices = np.moveaxis(volume.array, axis, 0)
-    half = np.linspace(0, (len(slices) - 1) // 2, _SAMPLED_SLICES // 2 + 1)[1:].round().astype(int)
-    sample = slices[np.union1d(half, len(slices) - 1 - half)].astype(np.float32)
-    rows, columns = np.maximum(2, np.round(_LAG_MM / np.delete(volume.spacing_mm, axis))).astype(int)
-    a, b = sample[:, :-rows, :-columns], sample[:, :-rows, columns:]
-    c, d = sample[:, rows:, :-columns], sample[:, rows:, columns:]
+    lags = np.maximum(2, np.round(_LAG_MM / np.delete(volume.spacing_mm, axis))).astype(int)
+    k, j, i = map(_spread_out, np.subtract(slices.shape, (0, *lags)), _SAMPLES_ALONG_AXES)
+    a, b, c, d = (
+        slices[np.ix_(k, j + dj, i + di)].astype(np.float32) for dj in (0, lags[0]) for di in (0, lags[1])
+    )
     level = (a + b + c + d) / 4
     usable = (level > _TISSUE_HU[0]) & (level < _TISSUE_HU[1])
     if usable.sum() < _FEWEST_SAMPLES:
@@ -52,6 +52,14 @@ def estimate_noise_hu(volume: Volume) -> float:
     # In noise alone the slope is independent of the twist, so keeping the flatter half only drops anatomy.
     slope = np.hypot(a - d, b - c)
     return _robust_sd(np.abs(a - b - c + d)[slope <= np.median(slope)] / 2)
+
+
+def _spread_out(length: int, count: int) -> np.ndarray:
+    """At most `count` indices, which pick the same voxels from either end."""
+    half = (
+        ((np.arange(count // 2) + 0.5) * length / count).astype(int) if length > count else np.arange(length)
+    )
+    return np.union1d(half, length - 1 - half)
 
 
 def _robust_sd(magnitudes: np.ndarray) -> float:

@@ -1,6 +1,9 @@
 """Images to and from SimpleITK, and the files that it reads and writes."""
 
+import struct
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,8 @@ from .image import RAS_TO_LPS, Image, damaged, unplaced
 from .limits import check_size
 
 _FASTEST_COMPRESSION = 1
+_HEADER_BYTES, _NIFTI_HEADER_BYTES = 4096, 352
+_DETACHED_HEADERS = (".nhdr", ".mhd")
 
 
 def to_itk(volume: Volume) -> sitk.Image:
@@ -35,7 +40,8 @@ def read_itk(path: Path, kind: str) -> Image:
     reader.SetFileName(str(path))
     try:
         reader.ReadImageInformation()
-        check_size([*reader.GetSize(), reader.GetNumberOfComponents()], path.name)
+        file_bytes = np.inf if path.suffix.lower() in _DETACHED_HEADERS else path.stat().st_size
+        check_size([*reader.GetSize(), reader.GetNumberOfComponents()], path.name, file_bytes=file_bytes)
         metadata = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
         if reader.GetDimension() < 3 or (kind == "NRRD" and "NRRD_space" not in metadata):
             raise unplaced(path)
@@ -45,6 +51,8 @@ def read_itk(path: Path, kind: str) -> Image:
     except RuntimeError as error:
         raise damaged(path, kind) from error
     array = sitk.GetArrayFromImage(image)
+    if image.GetNumberOfComponentsPerPixel() == 1 and _fails_checksum(path, array):
+        raise damaged(path, kind)
     if image.GetNumberOfComponentsPerPixel() > 1:
         array = np.moveaxis(array, -1, 0)
     return Image(array.reshape(-1, *image.GetSize()[2::-1]), _ijk_to_ras(image), metadata)
@@ -63,9 +71,44 @@ def write_itk(volume: Volume, path: Path, *, compress: bool, metadata: Mapping[s
     image = to_itk(volume)
     for key, value in metadata.items():
         image.SetMetaData(key, value)
-    try:
+    with suppress(RuntimeError):
         sitk.WriteImage(image, str(path), compress, _FASTEST_COMPRESSION)
-    except RuntimeError as error:
-        raise InputError(
-            f"{path.name} could not be written. Choose a folder that exists, is writable and has free space."
-        ) from error
+        if _is_whole(path, sitk.GetArrayViewFromImage(image).nbytes, compress):
+            return
+    raise InputError(
+        f"{path.name} could not be written. Choose a folder that exists, is writable and has free space."
+    )
+
+
+def _is_whole(path: Path, voxel_bytes: int, is_gzipped: bool) -> bool:
+    """ITK says nothing when the disk fills during a NIfTI file, or during the last block of a NRRD file."""
+    if not path.is_file():
+        return False
+    head, tail = _ends(path)
+    if path.suffix == ".nrrd":
+        expected = voxel_bytes + (0 if is_gzipped else head.find(b"\n\n") + 2)
+    else:
+        expected = voxel_bytes + (0 if path.suffix == ".mha" else _NIFTI_HEADER_BYTES)
+    return (
+        int.from_bytes(tail[-4:], "little") == expected % 2**32
+        if is_gzipped
+        else path.stat().st_size >= expected
+    )
+
+
+def _fails_checksum(path: Path, array: np.ndarray) -> bool:
+    """ITK reads on when compressed voxels are damaged. Their stream ends with their checksum."""
+    head, tail = _ends(path)
+    if b"\nencoding: gz" in head and b"endian: big" not in head:
+        checksum, length = struct.unpack("<II", tail)
+        return length == array.nbytes % 2**32 and zlib.crc32(array.data) != checksum
+    is_checked = all(field in head for field in (b"CompressedData = True", b"MSB = False", b"File = LOCAL"))
+    return is_checked and zlib.adler32(array.data) != int.from_bytes(tail[-4:], "big")
+
+
+def _ends(path: Path) -> tuple[bytes, bytes]:
+    """The start of a file, with its header, and its last eight bytes."""
+    with path.open("rb") as file:
+        head = file.read(_HEADER_BYTES)
+        file.seek(max(path.stat().st_size - 8, 0))
+        return head, file.read()

@@ -7,10 +7,12 @@ from ..errors import InputError
 
 MAX_VOXELS = 2**31
 MAX_AXIS_LENGTH = 16384
+_LARGE_FROM_VOXELS = 2**26
+_MOST_VOXELS_PER_BYTE = 1100  # Deflate shrinks nothing further.
 
 
-def check_size(shape: Sequence[int], name: str) -> None:
-    """Refuse an image, called `name` in the message, that is empty or larger than any scan."""
+def check_size(shape: Sequence[int], name: str, *, file_bytes: float = math.inf) -> None:
+    """Refuse an image that is empty, larger than any scan, or too large to be in a file of its size."""
     size = " x ".join(str(length) for length in shape)
     if min(shape) < 1:
         raise InputError(f"{name} has no voxels: its size is {size}. Export the scan again.")
@@ -18,4 +20,8 @@ def check_size(shape: Sequence[int], name: str) -> None:
         raise InputError(
             f"{name} claims {size} voxels, and the limits are {MAX_AXIS_LENGTH} along an axis and "
             f"{MAX_VOXELS:,} in all. Crop the scan, or export it again if its header is damaged."
+        )
+    if math.prod(shape) > max(_LARGE_FROM_VOXELS, _MOST_VOXELS_PER_BYTE * file_bytes):
+        raise InputError(
+            f"{name} claims {size} voxels, but is cut short or damaged. Copy or export it again."
         )

@@ -27,7 +27,7 @@ def read_nifti(path: Path) -> Image:
         raise damaged(path, "NIfTI")
     header = reader.GetNIFTIHeader()
     size = [header.GetDim(axis) if axis <= header.GetDim(0) else 1 for axis in (1, 2, 3)]
-    check_size([*size, reader.GetNumberOfScalarComponents()], path.name)
+    check_size([*size, reader.GetNumberOfScalarComponents()], path.name, file_bytes=path.stat().st_size)
     ijk_to_ras = _ijk_to_ras(reader, path)
     reader.Update()
     scalars = reader.GetOutput().GetPointData().GetScalars()
@@ -61,7 +61,8 @@ def _ijk_to_ras(reader: vtkNIFTIImageReader, path: Path) -> np.ndarray:
     placement = reader.GetSFormMatrix() or reader.GetQFormMatrix()
     if placement is None:
         raise unplaced(path)
-    if reader.GetSFormMatrix() is None and not all(header.GetPixDim(axis) > 0 for axis in (1, 2, 3)):
+    used_axes = range(1, min(header.GetDim(0), 3) + 1)
+    if reader.GetSFormMatrix() is None and not all(header.GetPixDim(axis) > 0 for axis in used_axes):
         raise InputError(f"{path.name} has a voxel spacing of zero or less. Correct it in the header.")
     matrix = np.array([[placement.GetElement(row, column) for column in range(4)] for row in range(4)])
     matrix[:3, :3] *= reader.GetDataSpacing()

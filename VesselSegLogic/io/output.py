@@ -1,5 +1,6 @@
 """A job's output folder: all its files appear, or none."""
 
+import hashlib
 import json
 import math
 import shutil
@@ -17,6 +18,7 @@ from ..findings import Finding
 from ..version import __version__
 
 RESULT_FILE = "result.json"
+SEGMENTATION_FILE = "arteries.seg.nrrd"
 RESULT_FORMAT_VERSION = 1
 
 
@@ -27,7 +29,7 @@ def staged_output(
     """Give an empty folder to write in, whose files move into `folder` once the block has ended well.
 
     Enter it before the long work, so that a folder that cannot be written is refused at once. Files of an
-    earlier run are replaced, result.json last; one of `inputs` never is.
+    earlier run are replaced, result.json last; one of `inputs` or an edited segmentation never is.
 
     Example:
         >>> with staged_output(output, inputs=[scan]) as stage:
@@ -69,12 +71,34 @@ def _publish(stage: Path, folder: Path, inputs: list[Path]) -> None:
             raise InputError(f"{target} is a folder, where a result would go. Choose another output.")
         if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
             raise InputError(f"The result would overwrite the input {target}. Choose another output.")
+    earlier = _result_in(folder)
+    if (checksum := _segmentation_sha256(folder)) and folder / SEGMENTATION_FILE in targets:
+        if checksum not in (earlier.get("segmentation_sha256"), _segmentation_sha256(stage)):
+            raise InputError(
+                f"{folder / SEGMENTATION_FILE} was edited or is not an earlier result, and would be lost. "
+                "Move it, or choose another output."
+            )
+    elif checksum and earlier and (job := _result_in(stage).get("job")) not in (None, earlier.get("job")):
+        # result.json stays with the job that made the segmentation beside it.
+        targets[-1] = folder / f"result_{job}.json"
     if folder / RESULT_FILE in targets:
         # Should the moves be interrupted, an earlier result.json must not vouch for a mix of two runs.
         (folder / RESULT_FILE).unlink(missing_ok=True)
     for path, target in zip(files, targets, strict=True):
         target.parent.mkdir(parents=True, exist_ok=True)
         path.replace(target)
+
+
+def _result_in(folder: Path) -> dict[str, object]:
+    try:
+        return dict(json.loads((folder / RESULT_FILE).read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return {}
+
+
+def _segmentation_sha256(folder: Path) -> str | None:
+    path = folder / SEGMENTATION_FILE
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
 def write_result(
@@ -86,7 +110,7 @@ def write_result(
     model: Mapping[str, object] | None = None,
     details: Mapping[str, object] | None = None,
 ) -> None:
-    """Write result.json.
+    """Write result.json, last: its checksum of the segmentation shows later whether that was edited.
 
     Args:
         folder: The staging folder.
@@ -101,6 +125,7 @@ def write_result(
         "product_version": __version__,
         "job": job,
         "model": model,
+        "segmentation_sha256": _segmentation_sha256(folder),
         "settings": settings,
         "findings": list(findings),
         **(details or {}),

@@ -11,7 +11,7 @@ from ..cta.denoise import automatic_strength_hu, denoise
 from ..cta.enhance import enhance
 from ..cta.grow import grow_region
 from ..io.ct import read_ct
-from ..io.output import staged_output, write_result
+from ..io.output import SEGMENTATION_FILE, staged_output, write_result
 from ..io.segmentation import write_segmentation
 from ..io.volume import write_volume
 from ..progress import Progress, no_progress, progress_within
@@ -51,7 +51,7 @@ def run_grow(
         volume = denoise(volume, strength_hu, progress=progress_within(progress, 0, 0.8))
         mask = grow_region(volume, **asdict(settings), progress=progress_within(progress, 0.8, 0.9))
         arteries = replace(mask, array=mask.array * UNNAMED.label, names={UNNAMED.label: UNNAMED.name})
-        write_segmentation(arteries, stage / "arteries.seg.nrrd")
+        write_segmentation(arteries, stage / SEGMENTATION_FILE)
         if write_enhanced:
             write_volume(enhance(volume, mask), stage / "enhanced.nrrd")
         write_result(

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
 
 from ...compiled import compiled
-from .lattice import Triple, clipped_offsets, cube_offsets, is_at_border, position
+from .lattice import Triple, clipped_offsets, is_at_border, position
 
 FREE, TAKEN, EXCLUDED, _WAITING = 0, 1, 2, 3
 _ELONGATION_LIMIT = 4.0
@@ -23,6 +24,7 @@ class Rule(NamedTuple):
         tolerance_hu: How far a voxel may be from the region's mean.
         bone_hu: No voxel this bright joins.
         bright_hu: Growth does not go on from a voxel with a neighbour this far above the mean.
+        tracks_fronts: False takes each layer as one front, which is faster, where nothing is to be cut off.
     """
 
     shape: Triple
@@ -32,6 +34,7 @@ class Rule(NamedTuple):
     tolerance_hu: float
     bone_hu: float
     bright_hu: float
+    tracks_fronts: bool = True
 
 
 @compiled
@@ -62,76 +65,75 @@ def advance(
         its width in mm, its sum in HU and whether it met an exclusion; the next layer; the front that took
         each of its voxels; and the voxels that were left because of a bright neighbour.
     """
-    cube, clipped, found = (
-        cube_offsets(rule.shape, rule.reach),
-        np.empty(27, np.int64),
-        np.empty(27, np.int64),
+    shape, reach = rule.shape, rule.reach
+    lowest, highest = (
+        mean_hu - rule.tolerance_hu,
+        min(mean_hu + rule.tolerance_hu, np.nextafter(rule.bone_hu, -np.inf)),
     )
-    ordered, fronts = np.empty_like(layer), np.zeros((len(layer), 5))
+    has_box = rule.box_ras[0, 0] > -np.inf
+    offsets, found = np.empty(27, np.int64), np.empty(27, np.int64)
+    ordered, fronts = np.empty(len(layer) + 1, np.int64), np.zeros((len(layer), 5))
     taken, takers, left = [0][:0], [0][:0], [0][:0]
-    marks[layer] = _WAITING
-    head = tail = front = 0
-    # Starting from the widest parent makes that the parent of a front in which several have merged.
-    for first in np.argsort(-parent_widths_mm[parents], kind="mergesort"):
+    head = tail = front = offset_count = 0
+    if rule.tracks_fronts:
+        marks[layer] = _WAITING
+        # Starting from the widest parent makes that the parent of a front in which several have merged.
+        firsts = np.argsort(-parent_widths_mm[parents], kind="mergesort")
+    else:
+        firsts, marks[layer[0]], tail = np.zeros(1, np.int64), _WAITING, len(layer) - 1
+        ordered[:tail] = layer[1:]
+    was_at_border = True
+    for first in firsts:
         if marks[layer[first]] != _WAITING:
             continue
-        start, ordered[tail], marks[layer[first]] = tail, layer[first], TAKEN
+        start, ordered[tail], marks[layer[first]] = head, layer[first], TAKEN
         tail += 1
         while head < tail:
             voxel = ordered[head]
             head += 1
             fronts[front, 3] += values[voxel]
-            at = position(voxel, rule.shape)
-            at_border = is_at_border(at, rule.shape, rule.reach)
-            count, is_beside_bone = 0, False
-            for n in range(clipped_offsets(at, rule.shape, rule.reach, clipped) if at_border else len(cube)):
-                other = np.uint64(voxel + (clipped[n] if at_border else cube[n]))
+            at = position(voxel, shape)
+            at_border = is_at_border(at, shape, reach)
+            if at_border or was_at_border:
+                offset_count, was_at_border = clipped_offsets(at, shape, reach, offsets), at_border
+            count, brightest = 0, -np.inf
+            for n in range(offset_count):
+                other = uint64(voxel + offsets[n])
                 mark = marks[other]
-                if mark == _WAITING:
-                    ordered[tail], marks[other] = other, TAKEN
-                    tail += 1
-                elif mark != TAKEN:
-                    excess = values[other] - mean_hu
-                    is_beside_bone |= excess > rule.bright_hu
-                    if abs(excess) <= rule.tolerance_hu and values[other] < rule.bone_hu:
-                        found[count] = other
-                        count += 1
+                if mark != TAKEN:
+                    # Written without branches, which the processor would mispredict half of the time.
+                    value, is_waiting = values[other], mark == _WAITING
+                    ordered[uint64(tail)] = found[uint64(count)] = other
+                    marks[other] = TAKEN if is_waiting else mark
+                    tail += is_waiting
+                    count += (lowest <= value) & (value <= highest) & (not is_waiting)
+                    brightest = max(brightest, value)
             for n in range(count):
                 if marks[found[n]] == EXCLUDED:
                     fronts[front, 4] = 1
-                elif _is_in_box(found[n], rule.shape, rule.kji_to_ras, rule.box_ras):
-                    if is_beside_bone:
-                        left.append(found[n])
-                    else:
-                        marks[found[n]] = TAKEN
-                        taken.append(found[n])
-                        takers.append(front)
+                elif has_box and not _is_in_box(found[n], rule):
+                    continue
+                elif brightest > mean_hu + rule.bright_hu:
+                    left.append(found[n])
+                else:
+                    marks[found[n]] = TAKEN
+                    taken.append(found[n])
+                    takers.append(front)
         fronts[front, 0], fronts[front, 1] = tail, parents[first]
-        fronts[front, 2] = _width_mm(ordered[start:tail], rule)
+        fronts[front, 2] = _width_mm(ordered[start:tail], rule) if rule.tracks_fronts else 0
         front += 1
-    return (
-        ordered,
-        fronts[:front],
-        np.array(taken, np.int64),
-        np.array(takers, np.int64),
-        np.array(left, np.int64),
-    )
+    next_layer, takers_of_it = np.array(taken, np.int64), np.array(takers, np.int64)
+    return ordered[:-1], fronts[:front], next_layer, takers_of_it, np.array(left, np.int64)
 
 
 @compiled
-def _is_in_box(voxel: int, shape: Triple, kji_to_ras: np.ndarray, box_ras: np.ndarray) -> bool:
-    if box_ras[0, 0] == -np.inf:
-        return True
-    at = position(voxel, shape)
-    for axis in range(3):  # noqa: SIM110 (numba has no generator expressions)
-        if not box_ras[0, axis] <= _coordinate(at, kji_to_ras, axis) <= box_ras[1, axis]:
+def _is_in_box(voxel: int, rule: Rule) -> bool:
+    (k, j, i), matrix = position(voxel, rule.shape), rule.kji_to_ras
+    for axis in range(3):
+        coordinate = matrix[axis, 0] * k + matrix[axis, 1] * j + matrix[axis, 2] * i + matrix[axis, 3]
+        if not rule.box_ras[0, axis] <= coordinate <= rule.box_ras[1, axis]:
             return False
     return True
-
-
-@compiled
-def _coordinate(at: Triple, matrix: np.ndarray, axis: int) -> float:
-    return matrix[axis, 0] * at[0] + matrix[axis, 1] * at[1] + matrix[axis, 2] * at[2] + matrix[axis, 3]
 
 
 @compiled
@@ -141,20 +143,14 @@ def _width_mm(voxels: np.ndarray, rule: Rule) -> float:
     A front cuts an oblique or forking tube in an ellipse, whose minor axis is still the diameter. A front
     along a sheet of bone is a line, so a great length counts too. In one slice, a front is a ring.
     """
-    sums, products = np.zeros(3), np.zeros((3, 3))
+    k = j = i = kk = kj = ki = jj = ji = ii = 0
     for voxel in voxels:
-        at = position(voxel, rule.shape)
-        matrix = rule.kji_to_ras
-        ras = (_coordinate(at, matrix, 0), _coordinate(at, matrix, 1), _coordinate(at, matrix, 2))
-        for row in range(3):
-            sums[row] += ras[row]
-            for column in range(3):
-                products[row, column] += ras[row] * ras[column]
-    for row in range(3):
-        for column in range(3):
-            products[row, column] = (products[row, column] - sums[row] * sums[column] / len(voxels)) / len(
-                voxels
-            )
-    variances = np.linalg.eigvalsh(products)
+        a, b, c = position(voxel, rule.shape)
+        k, j, i = k + a, j + b, i + c
+        kk, kj, ki, jj, ji, ii = kk + a * a, kj + a * b, ki + a * c, jj + b * b, ji + b * c, ii + c * c
+    mean = np.array([k, j, i]) / len(voxels)
+    covariance = np.array([[kk, kj, ki], [kj, jj, ji], [ki, ji, ii]]) / len(voxels) - np.outer(mean, mean)
+    axes = rule.kji_to_ras[:, :3].copy()
+    variances = np.linalg.eigvalsh(axes @ covariance @ axes.T)
     middle, longest = 4 * np.sqrt(max(variances[1], 0)), 4 * np.sqrt(max(variances[2], 0))
     return max(middle, longest / _ELONGATION_LIMIT) if min(rule.reach) else _RING_TO_DISC * longest

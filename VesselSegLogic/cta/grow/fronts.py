@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from .advance import TAKEN, Rule, advance
+from .advance import FREE, TAKEN, Rule, advance
 
 _WIDEST_ARTERY_MM = 42.0
 _LEAK_FACTOR, _LEAK_FLOOR_MM = 2.0, 12.0  # A bulb, a fork or a small aneurysm stays within these.
@@ -58,24 +58,25 @@ class Growth:
 
     Attributes:
         leaks: A voxel of each opening at which a leak was cut off.
+        stops_at_bone: The voxels within tolerance that were left out because only bone's edge leads there.
     """
 
     def __init__(self, values: np.ndarray, marks: np.ndarray, rule: Rule, calibre_mm: float | None) -> None:
         """`calibre_mm` is the lumen's diameter at the seed, or None to let the region leak."""
         self.leaks: list[int] = []
+        self.stops_at_bone = np.empty(0, np.int64)
         self._values, self._marks, self._rule = values, marks, rule
         self._stops_at_leaks = calibre_mm is not None
         spacing = np.linalg.norm(rule.kji_to_ras[:, :3], axis=0)
         self._step_mm = float(spacing[np.flatnonzero(rule.reach)].min())
         self._root = Front(None, np.empty(0, np.int64), 0.0, calibre_mm or 0.0, 0.0, is_early=True)
         self._sum_hu, self._count, self._settled_hu = 0.0, 0, 0.0
-        self._left_at_bone: list[np.ndarray] = []
 
     def run(self, seed: int) -> np.ndarray:
-        """Grow, and return the region's voxels."""
+        """Grow, and return the region's voxels. The marks are left as they were found."""
         layer, parents, fronts = np.array([seed]), np.zeros(1, np.int64), [self._root]
         self._marks[seed] = TAKEN
-        distance_mm = 0.0
+        distance_mm, taken, left_at_bone = 0.0, [layer], []
         while len(layer):
             self._sum_hu += float(self._values[layer].sum(dtype=float))
             self._count += len(layer)
@@ -87,18 +88,17 @@ class Growth:
             ordered, rows, layer, parents, left = advance(
                 self._values, self._marks, self._rule, mean_hu, layer, parents, widths
             )
-            self._left_at_bone.append(left)
+            taken.append(layer)
+            left_at_bone.append(left)
             fronts = self._new_fronts(fronts, ordered, rows, is_early)
             if self._cut_back(fronts, rows[:, 4], mean_hu):
                 goes_on = ~np.array([front.is_cut for front in fronts])[parents]
                 layer, parents = layer[goes_on], parents[goes_on]
             distance_mm += self._step_mm
+        left = np.concatenate(left_at_bone)
+        self.stops_at_bone = left[self._marks[left] != TAKEN]
+        self._marks[np.concatenate(taken)] = FREE
         return np.concatenate([front.voxels for front in self._root.subtree()])
-
-    def stops_at_bone(self) -> np.ndarray:
-        """The voxels within tolerance that were left out because only the edge of bone leads to them."""
-        left = np.concatenate(self._left_at_bone)
-        return left[self._marks[left] != TAKEN]
 
     def _new_fronts(
         self, old: list[Front], ordered: np.ndarray, rows: np.ndarray, early: bool

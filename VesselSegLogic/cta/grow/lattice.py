@@ -16,22 +16,9 @@ _INSIDE, _DILATED, _SEARCHED, _OUTSIDE = 1, 2, 3, 4
 @compiled
 def position(voxel: int, shape: Triple) -> Triple:
     """The k, j and i of a flat index."""
-    line = voxel // shape[2]
-    k = line // shape[1]
+    line = int((voxel + 0.5) / shape[2])  # Exact, and several times as fast as dividing integers.
+    k = int((line + 0.5) / shape[1])
     return k, line - k * shape[1], voxel - line * shape[2]
-
-
-@compiled
-def cube_offsets(shape: Triple, reach: Triple) -> np.ndarray:
-    """The flat offsets of the 3 x 3 x 3 cube, or the 3 x 3 square."""
-    return np.array(
-        [
-            (k * shape[1] + j) * shape[2] + i
-            for k in range(-reach[0], reach[0] + 1)
-            for j in range(-reach[1], reach[1] + 1)
-            for i in range(-reach[2], reach[2] + 1)
-        ]
-    )
 
 
 @compiled
@@ -46,7 +33,7 @@ def is_at_border(at: Triple, shape: Triple, reach: Triple) -> bool:
 
 @compiled
 def clipped_offsets(at: Triple, shape: Triple, reach: Triple, offsets: np.ndarray) -> int:
-    """Write those of `cube_offsets` that stay inside the scan into `offsets`, and count them."""
+    """Write the flat offsets of the cube around a position, as far as it is in the scan, and count them."""
     count = 0
     for k in range(max(-reach[0], -at[0]), min(reach[0] + 1, shape[0] - at[0])):
         for j in range(max(-reach[1], -at[1]), min(reach[1] + 1, shape[1] - at[1])):
@@ -65,7 +52,10 @@ def closed_and_filled(voxels: np.ndarray, shape: Triple, reach: Triple) -> np.nd
     box = tuple(int(length) for length in at.max(axis=1) + margin + 1 - corner)
     inside = np.ravel_multi_index(tuple(at - corner[:, None]), box)
     marks = np.zeros(np.prod(box), np.uint8)
-    inside = np.append(inside, _closing(inside, marks, cube_offsets(box, reach)))
+    offsets = np.empty(27, np.int64)
+    inside = np.append(
+        inside, _closing(inside, marks, offsets[: clipped_offsets(reach, box, reach, offsets)])
+    )
     inside = np.append(inside, _holes(inside, marks, box, reach))
     return np.ravel_multi_index(tuple(np.array(np.unravel_index(inside, box)) + corner[:, None]), shape)
 

@@ -59,28 +59,28 @@ def grow_region(
     Example:
         >>> mask = grow_region(denoise(scan), [(12.0, -3.5, 40.0)], tolerance_hu=50)
     """
-    rule = _rule(volume, tolerance_hu, stop_at_leak, per_slice, box_ras, bone_hu)
     excluded = _excluded_voxels(volume, exclusions)
+    rule = _rule(volume, tolerance_hu, stop_at_leak, per_slice, box_ras, bone_hu)
+    rule = rule._replace(tracks_fronts=stop_at_leak or len(excluded) > 0)
     starts = [_seed_voxel(volume, seed, rule, excluded) for seed in checked_points(seeds, "seed")]
     if not starts:
         raise InputError("There is no seed. Place one in the middle of an artery.")
     values = _flat_values(volume)
-    mask, findings = np.zeros(values.size, np.uint8), []
-    regions = []
+    marks, findings, regions = np.zeros(values.size, np.uint8), [], []
+    marks[excluded] = EXCLUDED
     for done, start in enumerate(starts, start=1):
-        marks = np.zeros(values.size, np.uint8)
-        marks[excluded] = EXCLUDED
         growth = Growth(values, marks, rule, _calibre_mm(volume, start, rule) if stop_at_leak else None)
         region = growth.run(start)
         findings += _findings(volume, start, len(region), growth)
-        regions.append(region[mask[region] == 0])
-        mask[region] = 1
+        regions.append(region)
         progress(done / len(starts), "Growing")
+    voxels = regions[0] if len(regions) == 1 else np.unique(np.concatenate(regions))
     if close_and_fill:
-        voxels = closed_and_filled(np.concatenate(regions), rule.shape, rule.reach)
-        mask[voxels[values[voxels] < rule.bone_hu]] = 1
-        mask[excluded] = 0
-    return Segmentation(mask.reshape(rule.shape), volume.ijk_to_ras, {1: UNNAMED.name}, tuple(findings))
+        voxels = closed_and_filled(voxels, rule.shape, rule.reach)
+        voxels = voxels[values[voxels] < rule.bone_hu]
+    # The wiped marks become the mask, because clearing a second array takes as long as growing.
+    marks[voxels], marks[excluded] = 1, 0
+    return Segmentation(marks.reshape(rule.shape), volume.ijk_to_ras, {1: UNNAMED.name}, tuple(findings))
 
 
 def _rule(
@@ -163,7 +163,7 @@ def _findings(volume: Volume, seed: int, size: int, growth: Growth) -> list[Find
         advice = "If the artery goes on there, add a seed beyond it."
         message = f"{region} was stopped at a leak at {place(growth.leaks[0])}{more}. {advice}"
         findings.append(Finding("leak_stopped", message))
-    if len(left := growth.stops_at_bone()):
+    if len(left := growth.stops_at_bone):
         message = f"{region} was kept from leaking along bone or something as bright, at {place(left[0])}."
         findings.append(Finding("stopped_at_bone", message))
     if (value := volume.array.flat[seed]) < _ENHANCED_FROM_HU:

@@ -40,7 +40,7 @@ def with_calcium(problem: Problem, peak_hu: np.ndarray) -> Problem:
     expected[:, model.CALCIUM_HU] = np.maximum(nearby_hu, expected[:, model.LUMEN_HU] + _LEAST_ABOVE_LUMEN_HU)
     spread[:, model.CALCIUM_HU] = 0.15 * expected[:, model.CALCIUM_HU]
     # Blooming hides the finer shape of the lumen, so it is taken as round on less evidence.
-    spread[:, model.STRETCH], spread[:, model.RIPPLE] = 0.04, 0.012
+    spread[:, model.STRETCH], spread[:, model.RIPPLE] = 0.025, 0.008
     return replace(problem, expected=expected, spread=spread, reach_mm=problem.reach_mm + 0.5)
 
 

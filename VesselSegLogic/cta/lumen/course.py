@@ -1,9 +1,8 @@
 """The line along which an artery is measured."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from .route import enhanced_route
 WIDEST_RADIUS_MM = 20.0
 _SHORTEST_GAP_MM = 1.5
 _JOINT_SMOOTHING_MM = 1.0
-_SLIVER_MM = 3.0
+_SLIVER_MM, _STRAYING_MM = 3.0, 4.0
 _LEAST_GUESS_MM = 0.7  # The radius that a fit starts from where half the enhancement is not reached.
 
 
@@ -49,20 +48,12 @@ def course_through(
     if chain[0].points[0, 2] > chain[-1].points[-1, 2]:
         chain = [piece.reversed() for piece in reversed(chain)]
     lumen_hu = max(DIMMEST_LUMEN_HU, *(usual_hu(volume, piece.points) for piece in chain))
-    parts, flags = [chain[0].points], [False] * len(chain[0].points)
-    for before, after in pairwise(chain):
-        start, end = before.points[-1], after.points[0]
-        route = enhanced_route(volume, start, end, lumen_hu, segmentation=segmentation, avoided=avoided)[1:-1]
-        parts += [route, after.points]
-        flags += [bool(np.linalg.norm(end - start) >= _SHORTEST_GAP_MM)] * len(route) + [False] * len(
-            after.points
-        )
-    joined = np.concatenate(parts)
-    points, distances = evenly_spaced(joined), distances_along(joined)
-    in_gap = np.interp(np.linspace(0, distances[-1], len(points)), distances, flags) > 0.5
+    route = partial(enhanced_route, volume, lumen_hu=lumen_hu, segmentation=segmentation, avoided=avoided)
+    in_mask = partial(label_membership, segmentation, label)
+    points, in_gap = _joined(chain, route, in_mask)
     points = smoothed(points, _JOINT_SMOOTHING_MM)
     longest_ray_mm = 1.5 * max(piece.radius_mm for piece in chain) + 1
-    radii_mm = centred(points, volume, partial(label_membership, segmentation, label), longest_ray_mm)[1]
+    radii_mm = centred(points, volume, in_mask, longest_ray_mm)[1]
     # Where a segment meets the next it may end in a sliver, though the lumen is wide.
     for end in (radii_mm[: steps_in(_SLIVER_MM)], radii_mm[-steps_in(_SLIVER_MM) :][::-1]):
         end[:] = np.maximum.accumulate(end[::-1])[::-1]
@@ -71,6 +62,25 @@ def course_through(
         radii_mm[in_gap] = np.maximum(in_scan_mm[in_gap], _LEAST_GUESS_MM)
     in_unnamed = ~np.isin(sample(segmentation, points, nearest=True), [0, label, *avoided])
     return Course(Planes.across(points, volume), radii_mm, in_gap, in_unnamed)
+
+
+def _joined(
+    chain: list[Piece], route: Callable[[np.ndarray, np.ndarray], np.ndarray], in_mask: Membership
+) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced points through the pieces, and which of them lie in a gap."""
+    points, in_gap = chain[0].points, np.zeros(len(chain[0].points), bool)
+    for piece in chain[1:]:
+        is_gap = np.linalg.norm(piece.points[0] - points[-1]) >= _SHORTEST_GAP_MM
+        # A mask often strays from the lumen just before it breaks off, so the route starts further back.
+        back, on = (min(steps_in(_STRAYING_MM), len(line) // 3) for line in (points, piece.points))
+        before, beyond = points[: len(points) - back], piece.points[on:]
+        between = route(before[-1], beyond[0])[1:-1]
+        is_out = ~in_mask(between) & is_gap
+        is_out = np.logical_or.accumulate(is_out) & np.logical_or.accumulate(is_out[::-1])[::-1]
+        points = np.concatenate([before, between, beyond])
+        in_gap = np.concatenate([in_gap[: len(before)], is_out, np.zeros(len(beyond), bool)])
+    even, distances = evenly_spaced(points), distances_along(points)
+    return even, np.interp(np.linspace(0, distances[-1], len(even)), distances, in_gap) > 0.5
 
 
 def course_between(volume: Volume, start_ras: np.ndarray, end_ras: np.ndarray) -> Course:

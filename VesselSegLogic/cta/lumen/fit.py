@@ -15,7 +15,7 @@ _SETTLED_GAIN = 0.3  # In chi-square.
 _DARKEST_HU = -150  # Air beside an artery counts as fat.
 _PIXEL_PER_BLUR, _OUTLINE_STEP_PER_BLUR = 1.1, 1.8
 _ROUGHNESS_MM = 3.0  # How much the calcium's surfaces are expected to bend from knot to knot.
-_FINEST_GAP_MM, _FINEST_CALCIUM_MM, _LAYER_WEIGHT = 0.1, 0.15, 1.7
+_LAYER_PRIORS = ((model.GAPS, 0.1, 1.3), (model.THICKNESSES, 0.15, 0.45))  # With a scale in mm and a weight.
 
 _LOW, _HIGH = np.full(model.FULL_COUNT, -np.inf, np.float32), np.full(model.FULL_COUNT, np.inf, np.float32)
 for _part, _bounds in (
@@ -89,8 +89,11 @@ class _Batch:
         pixel_mm = _PIXEL_PER_BLUR * blur_mm
         half = int(reach_mm / pixel_mm)
         outline_count = 4 * int(np.pi / 2 * (reach_mm - blur_mm) / (_OUTLINE_STEP_PER_BLUR * blur_mm) + 1)
-        fewest = 2 * model.KNOTS if self._count == model.FULL_COUNT else _FEWEST_OUTLINE_POINTS
-        self._picture = model.Picture(np.arange(-half, half + 1) * pixel_mm, max(outline_count, fewest))
+        if self._count == model.FULL_COUNT:
+            outline_count = max(outline_count, 2 * model.KNOTS)
+        self._picture = model.Picture(
+            np.arange(-half, half + 1) * pixel_mm, max(outline_count, _FEWEST_OUTLINE_POINTS)
+        )
         ras = problem.planes.ras(*self._picture.pixels_mm[:, None])
         self._values = np.maximum(sample(volume, ras), _DARKEST_HU)
         in_disc = np.hypot(*self._picture.pixels_mm) <= problem.reach_mm[:, None]
@@ -126,10 +129,10 @@ class _Batch:
         if self._count == model.FULL_COUNT:
             # A film of calcium, or a crack beside it, can pass for the lumen's rim. This heavy-tailed prior
             # removes those, and hardly moves a layer that is clearly there.
-            for part, scale_mm in ((model.GAPS, _FINEST_GAP_MM), (model.THICKNESSES, _FINEST_CALCIUM_MM)):
+            for part, scale_mm, weight in _LAYER_PRIORS:
                 squared = (parameters[:, part] / scale_mm) ** 2
-                penalty[:, part] = _LAYER_WEIGHT * np.log1p(squared)
-                precision[:, part] = _LAYER_WEIGHT / (scale_mm**2 * (1 + squared))
+                penalty[:, part] = weight * np.log1p(squared)
+                precision[:, part] = weight / (scale_mm**2 * (1 + squared))
         bend = parameters @ self._bending
         cost = np.sum(errors**2, axis=1) + np.sum(penalty + bend * parameters, axis=1)
         gradient = (derivatives @ errors[..., None])[..., 0] + precision * offset + bend

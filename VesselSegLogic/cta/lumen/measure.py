@@ -18,12 +18,13 @@ from .calibration import calibrate
 from .centreline import chained, trace_pieces
 from .course import WIDEST_RADIUS_MM, Course, course_between, course_through
 from .curves import steps_in
+from .evidence import COMMON_CAROTIDS, EXTERNAL_CAROTIDS, INTERNAL_CAROTIDS, VERTEBRALS, Evidence
 from .levels import DIMMEST_LUMEN_HU
 from .result import MEASURED, NOT_ASSESSED, NOT_TRACED, ArteryLumen, LumenResult
 from .sections import Scanner
-from .surroundings import End, labels_beyond, probe_end, skull_entry
+from .surroundings import End, bone_around, canal_mouth, labels_beyond, probe_end
 from .survey import survey
-from .verdict import COMMON_CAROTIDS, EXTERNAL_CAROTIDS, INTERNAL_CAROTIDS, VERTEBRALS, Evidence, judge
+from .verdict import judge
 
 _SHORTEST_PATH_MM = 10.0
 _LARGEST_ARTERY_ML = 500.0
@@ -163,23 +164,21 @@ def _intracranial_from(volume: Volume, traced: _Traced, lumen_hu: np.ndarray) ->
         return max(0, count - steps_in(_INTRACRANIAL_VERTEBRAL_MM))
     if traced.name not in INTERNAL_CAROTIDS:
         return count
-    if (entry := skull_entry(volume, traced.course, lumen_hu)) is not None:
+    bone_share = bone_around(volume, traced.course, lumen_hu)
+    if (entry := canal_mouth(bone_share)) is not None:
         return entry
-    # A short carotid that comes from nowhere and ends in its branches is in a scan of the brain alone.
-    return 0 if beyond and not before and count < steps_in(_INTRACRANIAL_CAROTID_MM) else count
+    # A short carotid that passes bone and ends in its branches is in a scan of the brain alone.
+    is_short = count < steps_in(_INTRACRANIAL_CAROTID_MM)
+    return 0 if is_short and beyond and not before and bone_share.any() else count
 
 
 def _result(arteries: list[ArteryLumen]) -> LumenResult:
-    findings = [
-        Finding(
-            "lumen_"
-            + ("remark" if one.status == MEASURED else one.status.replace(" ", "_").replace("-", "_")),
-            one.note
-            if one.note.lower().startswith(one.status) or one.status == MEASURED
-            else f"{one.status.capitalize()}. {one.note}",
-            one.vessel,
-        )
-        for one in arteries
-        if one.note
-    ]
-    return LumenResult(tuple(arteries), tuple(findings))
+    return LumenResult(tuple(arteries), tuple(_finding(artery) for artery in arteries if artery.note))
+
+
+def _finding(artery: ArteryLumen) -> Finding:
+    if artery.status == MEASURED:
+        return Finding("lumen_remark", artery.note, artery.vessel)
+    heading = artery.status.capitalize()
+    message = artery.note if artery.note.startswith(heading) else f"{heading}. {artery.note}"
+    return Finding("lumen_" + artery.status.replace(" ", "_").replace("-", "_"), message, artery.vessel)

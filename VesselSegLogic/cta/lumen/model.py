@@ -13,7 +13,7 @@ import numpy as np
 
 from .curves import directions
 
-KNOTS = 24
+KNOTS = 30
 _SHADING_RADIUS_MM = 1.5
 
 CENTRE = slice(0, 2)

@@ -19,11 +19,12 @@ _PIXEL_MM, _SMOOTHING_MM = 0.3, 0.4
 _CORE_MM, _RING_MM = 1.2, 2.1
 
 
-def shows_no_lumen(parameters: np.ndarray, area_mm2: np.ndarray, noise_hu: float) -> np.ndarray:
-    """Where the fitted lumen is no brighter than clot, or than what a fit finds in noise."""
+def shows_no_lumen(volume: Volume, course: Course, parameters: np.ndarray, noise_hu: float) -> np.ndarray:
+    """Where the fitted lumen is no brighter than what a fit finds in noise, or in a clot that lies in fat."""
     lumen_hu, tissue_hu = parameters[:, model.LUMEN_HU], parameters[:, model.TISSUE_HU]
-    share = -np.expm1(-area_mm2 / (2 * np.pi * parameters[:, model.BLUR].prod(axis=1)))
-    above_hu = share * (lumen_hu - tissue_hu) - np.maximum(TISSUE_HU - tissue_hu, 0)
+    share = -np.expm1(-(parameters[:, model.RADIUS] ** 2) / (2 * parameters[:, model.BLUR].prod(axis=1)))
+    middle_hu = sample(volume, course.planes.ras(*parameters[:, model.CENTRE].T))
+    above_hu = np.minimum(share * (lumen_hu - tissue_hu), middle_hu - TISSUE_HU)
     return median_filter(above_hu, 5) < max(_FAINTEST_IN_A_SECTION_HU, 2.2 * noise_hu)
 
 

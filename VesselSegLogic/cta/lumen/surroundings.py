@@ -16,7 +16,8 @@ from .levels import level_hu
 _METAL_ABOVE_LUMEN_HU = 2000
 _SHORTEST_STENT_MM = 8.0
 _STREAK_BELOW_HU = -170
-_SKULL_FROM_HU, _CANAL_MOUTH_MM = 500, 5.0
+_SKULL_FROM_HU = 500
+_CANAL_SHARE, _SHORTEST_CANAL_MM, _CANAL_MOUTH_MM = 0.55, 3.0, 5.0
 _JOINT_MM, _ROOM_BEYOND_MM = 3.5, 20.0
 
 _BALL = np.array([p for p in product(np.linspace(-1, 1, 13), repeat=3) if 0 < np.linalg.norm(p) <= 1])
@@ -59,12 +60,17 @@ def is_streaked(volume: Volume, course: Course) -> np.ndarray:
     return widened(brighter_side.min(axis=1) < _STREAK_BELOW_HU, 1.0)
 
 
-def skull_entry(volume: Volume, course: Course, lumen_hu: np.ndarray) -> int | None:
-    """The mouth of the first canal: just before bone lies all around, further out than plaque would."""
+def bone_around(volume: Volume, course: Course, lumen_hu: np.ndarray) -> np.ndarray:
+    """In each plane, the share of directions with bone further out than plaque would lie."""
     radii = np.percentile(course.radii_mm, 75) + np.linspace(2.5, 7.5, 6)
     bone_hu = np.maximum(level_hu(lumen_hu, 1.2), _SKULL_FROM_HU)[:, None]
-    share = np.mean(sample(volume, course.planes.rays(radii)).max(axis=2) > bone_hu, axis=1)
-    return next((max(0, run.start - steps_in(_CANAL_MOUTH_MM)) for run in runs(share >= 0.55, 3.0)), None)
+    return np.mean(sample(volume, course.planes.rays(radii)).max(axis=2) > bone_hu, axis=1)
+
+
+def canal_mouth(bone_share: np.ndarray) -> int | None:
+    """The point just before bone first lies on most sides."""
+    canals = runs(bone_share >= _CANAL_SHARE, _SHORTEST_CANAL_MM)
+    return max(0, canals[0].start - steps_in(_CANAL_MOUTH_MM)) if canals else None
 
 
 def labels_beyond(segmentation: Segmentation, points: np.ndarray, radius_mm: float) -> set[int]:

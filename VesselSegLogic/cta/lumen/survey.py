@@ -11,7 +11,7 @@ from . import model
 from .course import Course
 from .curves import STEP_MM, distances_along, is_inside, runs, sample, smoothed, steps_in, widened
 from .fit import Fit
-from .levels import DIMMEST_LUMEN_HU, level_hu
+from .levels import DIMMEST_LUMEN_HU, TISSUE_HU, level_hu
 from .occlusion import shows_no_lumen, unenhanced_stretches
 from .result import MEASURED, NOT_ASSESSED, NOT_TRACED, OCCLUDED, Profile
 from .sections import Scanner, measure_sections, tilt
@@ -31,8 +31,9 @@ DARK = "no enhancement"
 _STATE_OF = {"": MEASURED, GAP: NOT_TRACED, DARK: OCCLUDED}
 _LOST_BELOW = 0.4  # Of the artery's calibre. A lumen this narrow explains a gap in the mask.
 _EATEN_BELOW = 0.8
+_UNROUNDNESS_MM = 1.1  # What noise as strong as the enhancement adds to a wide lumen's largest diameter.
 _LONGEST_LOST_MM = 30.0
-_WIDEST_MOUTH_MM = 4.0
+_WIDEST_MOUTH_MM, _GAP_EDGE_MM = 4.0, 2.0
 _SMOOTHING_PER_BLUR = 3.0
 
 
@@ -52,9 +53,9 @@ def survey(
     """Measure along a course. At an unsure end, as much as the artery is wide is left out."""
     fit = measure_sections(volume, course, np.maximum(lumen_hu, DIMMEST_LUMEN_HU), scanner)
     parameters = fit.parameters
-    area_mm2, narrowest_mm, widest_mm = model.sizes(parameters)
+    area_mm2, narrowest_mm, widest_mm = _sizes(parameters, scanner)
     blur_mm = parameters[:, model.BLUR]
-    is_invisible = shows_no_lumen(parameters, area_mm2, scanner.noise_hu)
+    is_invisible = shows_no_lumen(volume, course, parameters, scanner.noise_hu)
     shifts = parameters[:, model.CENTRE] * ~is_invisible[:, None]
     points = smoothed(course.planes.ras(*shifts.T), 1.0)
 
@@ -85,6 +86,17 @@ def survey(
     return Survey(profile, doubts, is_invisible, float(np.median(blur_mm.max(axis=1))))
 
 
+def _sizes(parameters: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The area and the two diameters, without the unroundness that noise gives even a circle."""
+    area_mm2, narrowest_mm, widest_mm = model.sizes(parameters)
+    from_noise_mm = _UNROUNDNESS_MM * scanner.noise_hu / (parameters[:, model.LUMEN_HU] - TISSUE_HU)
+    blur_mm = scanner.blur_within_mm
+    from_noise_mm *= 1 + (3 * blur_mm / np.maximum(parameters[:, model.RADIUS], 2 * blur_mm)) ** 2
+    middle_mm, spread_mm = (widest_mm + narrowest_mm) / 2, (widest_mm - narrowest_mm) / 2
+    spread_mm = np.sqrt(np.maximum(spread_mm**2 - from_noise_mm**2, 0))
+    return area_mm2, middle_mm - spread_mm, middle_mm + spread_mm
+
+
 def _is_unclear(fit: Fit, scanner: Scanner) -> np.ndarray:
     """Where the model does not match the scan, or the surroundings are as bright as the lumen."""
     lumen_hu, tissue_hu, calcium_hu = fit.parameters[:, [model.LUMEN_HU, model.TISSUE_HU, model.CALCIUM_HU]].T
@@ -113,6 +125,7 @@ def _mark_gaps(doubts: np.ndarray, course: Course, narrowest_mm: np.ndarray) -> 
                 doubts[run] = UNNAMED
         elif not (is_narrow and is_short and np.mean(doubts[run] == "") > 0.8):
             doubts[run] = GAP
+    doubts[widened(doubts == GAP, _GAP_EDGE_MM)] = GAP
 
 
 def _is_at_end(volume: Volume, course: Course, unsure_ends: tuple[bool, bool]) -> np.ndarray:

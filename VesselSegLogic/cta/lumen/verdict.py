@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arteries import ARTERY_BY_NAME, LCCA, LECA, LICA, LVA, RCCA, RECA, RICA, RVA
-from .curves import STEP_MM, runs, steps_in
+from ...arteries import ARTERY_BY_NAME
+from .collapse import collapse_note
+from .curves import STEP_MM, runs
+from .evidence import COMMON_CAROTIDS, EXTERNAL_CAROTIDS, INTERNAL_CAROTIDS, SHORTEST_MM, VERTEBRALS, Evidence
 from .narrowing import Calibre
 from .result import (
     ADJACENT,
@@ -22,48 +24,11 @@ from .result import (
     Stenosis,
 )
 from .surroundings import End
-from .survey import DARK, DIM, GAP, OPEN, STENT, STREAK, UNCLEAR, UNNAMED, Survey
+from .survey import DARK, DIM, GAP, OPEN, STENT, STREAK, UNCLEAR, UNNAMED
 
-INTERNAL_CAROTIDS = (RICA.name, LICA.name)
-VERTEBRALS = (RVA.name, LVA.name)
-EXTERNAL_CAROTIDS = (RECA.name, LECA.name)
-COMMON_CAROTIDS = (RCCA.name, LCCA.name)
-
-_SHORTEST_MM = 8.0
 _SHORTEST_BLIND_SPOT_MM = 3.0  # A lesser doubt cannot hide a stenosis.
 _SMALLEST_DIAMETER_MM, _SMALLEST_DIAMETER_PER_BLUR = 1.4, 3.4
 _HYPOPLASTIC_BELOW_MM = dict.fromkeys(VERTEBRALS, 2.2) | dict.fromkeys(INTERNAL_CAROTIDS, 2.8)
-# A throat of at most the first, followed by an artery of at most the second. The former pair is Bartlett's.
-_NEAR_OCCLUSION_MM = ((1.3, 3.5), (2.0, 3.0))
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """All that is known of one artery.
-
-    Attributes:
-        name: Its segment's name.
-        survey: Its sections.
-        ends: What its first and its last point run into.
-        intracranial_from: The index of its first section inside the skull; their count if there is none.
-        stray_mm: The length of the parts of its mask that do not follow on from the rest.
-    """
-
-    name: str
-    survey: Survey
-    ends: tuple[End, End]
-    intracranial_from: int
-    stray_mm: float = 0.0
-
-    @property
-    def is_measurable(self) -> bool:
-        """Whether enough sections were measured to speak of a calibre."""
-        return bool(np.sum(self.survey.doubts == "") >= steps_in(_SHORTEST_MM))
-
-    def place(self, run: slice) -> str:
-        """A stretch as notes give it."""
-        first, last = self.survey.profile.distance_mm[[run.start, run.stop - 1]]
-        return f"from {first:.0f} to {last + STEP_MM:.0f} mm"
 
 
 @dataclass(frozen=True)
@@ -89,7 +54,7 @@ def judge(evidence: Evidence, opposite: Evidence | None) -> ArteryLumen:
     if not evidence.is_measurable:
         return answer(spots[0].status) if spots else answer(NOT_ASSESSED, "Too little of it is in the mask.")
     calibre = Calibre(evidence.survey.profile, tapers=evidence.name not in COMMON_CAROTIDS)
-    if collapse := _collapse_note(evidence, calibre, opposite):
+    if collapse := collapse_note(evidence, opposite):
         return answer(NEAR_OCCLUSION, collapse)
     if calibre.usual_mm < max(_SMALLEST_DIAMETER_MM, _SMALLEST_DIAMETER_PER_BLUR * evidence.survey.blur_mm):
         return answer(NOT_ASSESSED, "The lumen is too small for the scan's resolution.")
@@ -159,7 +124,7 @@ def _blind_spots(evidence: Evidence) -> list[_BlindSpot]:
             spots.append(
                 _BlindSpot(status, f"{status.capitalize()} {evidence.place(run)}: {doubt}.", run.start)
             )
-    if evidence.stray_mm >= _SHORTEST_MM:
+    if evidence.stray_mm >= SHORTEST_MM:
         note = f"Not traced: {evidence.stray_mm:.0f} mm of its mask do not follow on from the rest."
         spots.append(_BlindSpot(NOT_TRACED, note, 0))
     for end, side, start in zip(
@@ -188,52 +153,4 @@ def _tapering(evidence: Evidence, calibre: Calibre) -> _BlindSpot | None:
     place = evidence.place(slice(thin[0], thin[-1] + 1))
     return _BlindSpot(
         NOT_ASSESSED, f"Not assessed {place}: it narrows, with no normal artery beyond.", thin[0]
-    )
-
-
-def _collapse_note(evidence: Evidence, calibre: Calibre, opposite: Evidence | None) -> str:
-    """Describe a tight narrowing beyond which the artery stays small; "" if there is none."""
-    diameters = evidence.survey.profile.min_diameter_mm
-    is_carotid = evidence.name in INTERNAL_CAROTIDS
-    neck = diameters[: evidence.intracranial_from] if is_carotid else diameters
-    if np.isfinite(neck).sum() < steps_in(_SHORTEST_MM):
-        return ""
-    # In a string-like artery the narrowest section may be anywhere; the throat is the first nearly as narrow.
-    throat = int(np.argmax(neck <= 1.25 * np.nanmin(neck)))
-    throat_mm = float(np.nanmin(neck))
-    before, beyond = (side[np.isfinite(side)] for side in (neck[:throat], neck[throat:]))
-    if len(beyond) < steps_in(_SHORTEST_MM):
-        return ""
-    beyond_mm = float(np.median(beyond[len(beyond) // 2 :]))
-    before_mm = float(np.percentile(before, 75)) if len(before) >= steps_in(2) else np.nan
-    if is_carotid:
-        normal_mm = _cervical_mm(opposite)
-        is_small = (
-            beyond_mm <= 0.8 * normal_mm
-            if np.isfinite(normal_mm)
-            else beyond_mm <= 0.7 * before_mm or (np.isnan(before_mm) and beyond_mm <= 2.8)
-        )
-        is_small = is_small or beyond_mm <= 0.45 * before_mm
-        is_tight = throat_mm <= 0.6 * np.nanmax([before_mm, beyond_mm])
-    else:
-        is_small, is_tight = beyond_mm <= 0.55 * before_mm, throat_mm <= 0.7 * beyond_mm
-    is_within = any(throat_mm <= tight and beyond_mm <= small for tight, small in _NEAR_OCCLUSION_MM)
-    if not (is_small and is_tight and is_within) or evidence.name in EXTERNAL_CAROTIDS:
-        return ""
-    at_mm = evidence.survey.profile.distance_mm[throat]
-    return (
-        f"A tight stenosis at {at_mm:.0f} mm, with the artery collapsed to {beyond_mm:.1f} mm beyond it. "
-        "A percentage would understate it."
-    )
-
-
-def _cervical_mm(evidence: Evidence | None) -> float:
-    """The usual diameter of the further half of an artery's part in the neck, or NaN."""
-    if evidence is None:
-        return np.nan
-    further = evidence.survey.profile.min_diameter_mm[
-        evidence.intracranial_from // 2 : evidence.intracranial_from
-    ]
-    return (
-        float(np.nanmedian(further)) if np.isfinite(further).sum() >= steps_in(_SHORTEST_MM / 2) else np.nan
     )

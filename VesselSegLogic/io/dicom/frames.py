@@ -10,7 +10,7 @@ from pydicom import Dataset
 from ...errors import InputError
 from ..image import RAS_TO_LPS
 from ..limits import check_size
-from .series import DicomFile
+from .series import DicomFile, parsing
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,10 @@ class Frame:
 
     def get(self, name: str | int, default: Any = None) -> Any:
         """The value of a keyword or tag: the frame's own, or else the shared one, or else the file's."""
-        for dataset in self._datasets:
-            if name in dataset and not dataset[name].is_empty:
-                return dataset[name].value
+        with parsing(self.file.path):
+            for dataset in self._datasets:
+                if name in dataset and not (element := dataset[name]).is_empty:
+                    return element.value
         return default
 
     def numbers(self, keyword: str, count: int) -> np.ndarray:
@@ -75,6 +76,8 @@ class Frame:
 def frames_of(file: DicomFile) -> list[Frame]:
     """The frames of a file, in stored order."""
     first = Frame(file, 0)
-    count = int(first.numbers("NumberOfFrames", 1).item()) if file.header.get("NumberOfFrames") else 1
-    check_size([file.header.Columns, file.header.Rows, count], file.path.name)
+    count = int(first.numbers("NumberOfFrames", 1).item()) if first.get("NumberOfFrames") else 1
+    check_size(
+        [file.header.Columns, file.header.Rows, count], file.path.name, file_bytes=file.path.stat().st_size
+    )
     return [first, *(Frame(file, index) for index in range(1, count))]

@@ -1,7 +1,6 @@
 """Decoding a DICOM file's pixels."""
 
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,7 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
 from ...errors import InputError
-from ..image import damaged
-from .series import DicomFile
+from .series import DicomFile, parsing
 
 _PIXEL_KEYWORDS = (
     "SamplesPerPixel",
@@ -29,18 +27,13 @@ _PIXEL_KEYWORDS = (
 
 def read_pixels(file: DicomFile) -> np.ndarray:
     """The stored values of a grey image, before any rescaling, indexed ``[frame, row, column]``."""
-    if file.header.get("SamplesPerPixel", 1) != 1:
-        raise InputError(f"{file.path.name} is a colour picture, not a scan. Give the original images.")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            dataset = pydicom.dcmread(file.path, force=True)
-            dataset.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
-            pixels = _decoded(dataset, file.path)
+    with parsing(file.path):
+        if file.header.get("SamplesPerPixel", 1) != 1:
+            raise InputError(f"{file.path.name} is a colour picture, not a scan. Give the original images.")
+        dataset = pydicom.dcmread(file.path, force=True)
+        dataset.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
+        pixels = _decoded(dataset, file.path)
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False).reshape(-1, *pixels.shape[-2:])
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # pydicom has no one type for a malformed file.
-        raise damaged(file.path, "DICOM") from error
 
 
 def _decoded(dataset: Dataset, path: Path) -> np.ndarray:

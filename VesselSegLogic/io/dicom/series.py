@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -34,7 +35,8 @@ class DicomSeries:
 
     def text(self, keyword: str) -> str:
         """An attribute of the first file, or "" where it is absent."""
-        value = self.files[0].header.get(keyword)
+        with parsing(self.files[0].path):
+            value = self.files[0].header.get(keyword)
         return "" if value is None else str(value).strip()
 
     @property
@@ -52,6 +54,18 @@ class DicomSeries:
 AnySeries = TypeVar("AnySeries", bound=DicomSeries)
 
 
+@contextmanager
+def parsing(path: Path) -> Iterator[None]:
+    """Refuse a damaged file by name. pydicom parses an attribute only when it is first used."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # pydicom has no one type for a malformed file.
+        raise damaged(path, "DICOM") from error
+
+
 def find_series(paths: Iterable[str | PathLike[str]]) -> list[DicomSeries]:
     """Every image series in the files and folders, at any depth and whatever the files are called.
 
@@ -61,8 +75,9 @@ def find_series(paths: Iterable[str | PathLike[str]]) -> list[DicomSeries]:
     for path in files_in(paths):
         if file := read_header(path):
             # Some anonymisers give all images one UID, so that alone does not make a copy.
-            identity = tuple(str(file.header.get(name)) for name in _IDENTITY)
-            by_series.setdefault(str(file.header.get("SeriesInstanceUID")), {}).setdefault(identity, file)
+            with parsing(path):
+                series, *identity = (str(file.header.get(name)) for name in ("SeriesInstanceUID", *_IDENTITY))
+            by_series.setdefault(series, {}).setdefault(tuple(identity), file)
     return [DicomSeries(tuple(files.values())) for files in by_series.values()]
 
 
@@ -85,12 +100,15 @@ def read_header(path: Path) -> DicomFile | None:
     if not is_marked and not start.startswith(_BARE_STARTS):
         return None
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with parsing(path):
             header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
-            is_image = bool(header.get("Rows") and header.get("Columns"))
-    except Exception as error:  # pydicom has no one type for a malformed file.
+            is_image = int(header.get("Rows") or 0) > 0 and int(header.get("Columns") or 0) > 0
+            kind = header.file_meta.get("MediaStorageSOPClassUID")
+            if not is_image and kind and kind.name.endswith(("CT Image Storage", "MR Image Storage")):
+                raise damaged(path, "DICOM")
+    except InputError:
         if is_marked:
-            raise damaged(path, "DICOM") from error
+            raise
         return None
     return DicomFile(path, header) if is_image else None
 

@@ -1,6 +1,7 @@
 """A DICOM series as one 3D volume."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -16,6 +17,7 @@ from .frames import Frame, frames_of
 from .pixels import read_pixels
 from .series import DicomSeries, choose_series, find_series
 
+_GEOMETRY = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
 _POSITION_TOLERANCE_MM = 0.02
 _STEP_TOLERANCE = 0.1  # Of a step. Scanners round positions, some to 0.1 mm.
 _GAP_FACTOR = 1.7
@@ -59,7 +61,7 @@ def choose_stack(stacks: list[Stack], path: Path, series: str | None) -> Stack:
     """The wanted or the only fitting one of the stacks that were found in `path`."""
     if not stacks:
         raise InputError(
-            f"{path.name or path} holds no DICOM slices with a position in the patient. "
+            f"{path.name or path} holds no DICOM slices with a position and a pixel spacing. "
             "Give a folder with a DICOM series, or a NIfTI, NRRD or MetaImage file."
         )
     if series is None:
@@ -69,7 +71,11 @@ def choose_stack(stacks: list[Stack], path: Path, series: str | None) -> Stack:
 
 def _image_type(frame: Frame) -> tuple[str, ...]:
     value = frame.get("ImageType", ())
-    return (value,) if isinstance(value, str) else tuple(value)
+    return (
+        tuple(map(str, value))
+        if isinstance(value, Sequence) and not isinstance(value, str)
+        else (str(value),)
+    )
 
 
 def _height_mm(frame: Frame, reference: Frame) -> float:
@@ -78,7 +84,7 @@ def _height_mm(frame: Frame, reference: Frame) -> float:
 
 
 def _is_slice(frame: Frame) -> bool:
-    is_placed = frame.get("ImagePositionPatient") is not None
+    is_placed = all(frame.get(keyword) is not None for keyword in _GEOMETRY)
     return is_placed and frame.get("SamplesPerPixel", 1) == 1 and "LOCALIZER" not in _image_type(frame)
 
 

@@ -1,0 +1,98 @@
+import csv
+import errno
+import hashlib
+import json
+
+import numpy as np
+import pytest
+
+from VesselSegLogic import InputError
+from VesselSegLogic.findings import Finding
+from VesselSegLogic.io.output import staged_output, write_result
+from VesselSegLogic.io.tables import write_csv
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+def test_results_appear_only_when_all_are_written(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with staged_output(tmp_path) as stage:
+        (stage / "a.csv").write_text("new")
+        assert not (tmp_path / "a.csv").exists()
+    assert contents(tmp_path) == {"notes.txt": "mine", "a.csv": "new"}
+
+
+def test_a_full_disk_is_named_and_leaves_the_earlier_results(tmp_path):
+    (tmp_path / "a.csv").write_text("old")
+    with pytest.raises(InputError, match=r"No space left.*free space"), staged_output(tmp_path) as stage:
+        (stage / "a.csv").write_text("new")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert contents(tmp_path) == {"a.csv": "old"}
+
+
+def test_an_input_is_never_overwritten_even_through_a_link(tmp_path):
+    (tmp_path / "a.nrrd").write_text("scan")
+    (tmp_path / "link").symlink_to(tmp_path / "a.nrrd")
+    with (
+        pytest.raises(InputError, match="overwrite"),
+        staged_output(tmp_path, inputs=[tmp_path / "link"]) as stage,
+    ):
+        for name in ("0.csv", "a.nrrd"):
+            (stage / name).write_text("result")
+    assert contents(tmp_path) == {"a.nrrd": "scan", "link": "scan"}
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_the_work(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="writable"), staged_output(tmp_path / "file" / "out"):
+        pytest.fail("the work began")
+
+
+def test_a_refused_job_leaves_no_folder(tmp_path):
+    with pytest.raises(InputError, match="bad scan"), staged_output(tmp_path / "out"):
+        raise InputError("bad scan")
+    assert contents(tmp_path) == {}
+
+
+def test_result_json_is_versioned_and_strict(tmp_path):
+    (tmp_path / "arteries.seg.nrrd").write_bytes(b"labels")
+    settings = {"seeds": np.ones((1, 3)), "strength_hu": np.float32("nan")}
+    write_result(tmp_path, "grow", settings=settings, findings=[Finding("leak_stopped", "Leak.")])
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert result["format_version"] == 1
+    assert result["settings"] == {"seeds": [[1, 1, 1]], "strength_hu": None}
+    assert result["findings"] == [{"code": "leak_stopped", "message": "Leak.", "vessel": None}]
+    assert result["segmentation_sha256"] == hashlib.sha256(b"labels").hexdigest()
+
+
+def test_unmeasured_cells_are_empty_and_text_stays_text(tmp_path):
+    row = {"a": None, "b": np.nan, "c": np.float32(-0.1), "d": "=1+1", "e": 'Müller, "颈"\nx', "f": 0}
+    write_csv(tmp_path / "a.csv", "abcdefg", [row])
+    with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
+        assert list(csv.reader(file))[1] == ["", "", "-0.1", "'=1+1", 'Müller, "颈"\nx', "0", ""]
+
+
+def run(folder, job, labels=None):
+    with staged_output(folder) as stage:
+        if labels:
+            (stage / "arteries.seg.nrrd").write_text(labels)
+        write_result(stage, job, settings={})
+
+
+def test_a_second_run_replaces_our_segmentation_but_not_one_that_was_edited(tmp_path):
+    run(tmp_path, "cta", "first")
+    run(tmp_path, "cta", "second")
+    assert contents(tmp_path)["arteries.seg.nrrd"] == "second"
+    (tmp_path / "arteries.seg.nrrd").write_text("edited")
+    with pytest.raises(InputError, match="was edited"):
+        run(tmp_path, "cta", "third")
+    assert contents(tmp_path)["arteries.seg.nrrd"] == "edited"
+
+
+def test_a_later_job_in_the_same_folder_leaves_the_record_of_the_segmentation(tmp_path):
+    run(tmp_path, "cta", "labels")
+    run(tmp_path, "lumen")
+    jobs = {name: json.loads(text)["job"] for name, text in contents(tmp_path).items() if "json" in name}
+    assert jobs == {"result.json": "cta", "result_lumen.json": "lumen"}

@@ -1,0 +1,118 @@
+"""Subtraction CTA: the angiogram and training labels from a scan with contrast and one without."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..arteries import UNNAMED
+from ..errors import InputError
+from ..findings import Finding
+from ..io.ct import check_hounsfield
+from ..io.resample import resample_like
+from ..progress import Progress, no_progress
+from ..segmentation import Segmentation
+from ..volume import Volume
+from .register import register_rigidly
+
+_AIR_HU, _DENSEST_HU = -1000, 30_000
+_BODY_FROM_HU, _BONE_FROM_HU = -300, 300
+_SOFT_BELOW_HU, _AIR_WITHIN_MM = 200, 1.0
+_SMOOTHING_MM = 0.5
+_ENHANCED_FROM_HU = 80
+_ARTERY_PERCENTILE = 85
+_ARTERIAL_SHARE = 0.75  # A vessel that nowhere reaches this much of the arteries' enhancement is a vein.
+_SMALLEST_VESSEL_MM3 = 10.0
+_MOVED_BELOW_HU, _MOVED_WITHIN_MM = -250, 3.0
+_MOVED_SHARE_FINDING, _MOVED_SHARE_REFUSAL = 0.03, 0.4
+_UNCOVERED_SHARE_FINDING = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Subtraction:
+    """Both on the grid of the scan with contrast.
+
+    Attributes:
+        angiogram: The enhancement in HU; 0 where the plain scan does not reach.
+        labels: The vessels that enhance like arteries, all named "Artery", with the findings.
+    """
+
+    angiogram: Volume
+    labels: Segmentation
+
+
+def subtract(contrast: Volume, plain: Volume, *, progress: Progress = no_progress) -> Subtraction:
+    """Register the plain scan rigidly, subtract it, and label what is over half the arteries' enhancement.
+
+    Bone that moved on its own, such as the jaw, leaves a bright rim beside a dark one. It is not labelled.
+    """
+    for volume in (contrast, plain):
+        check_hounsfield(volume)
+    progress(0, "Registering the plain scan")
+    before = resample_like(register_rigidly(plain, contrast), contrast, fill=np.nan).array.astype(
+        np.float32, copy=False
+    )
+    progress(0.6, "Subtracting")
+    difference = np.empty(contrast.array.shape, np.int16)
+    for k, image in enumerate(contrast.array):
+        change = np.clip(image, _AIR_HU, _DENSEST_HU) - np.clip(before[k], _AIR_HU, _DENSEST_HU)
+        difference[k] = np.rint(np.nan_to_num(change))
+    is_bone, is_uncovered = before > _BONE_FROM_HU, np.isnan(before) & (contrast.array > _BODY_FROM_HU)
+    # The edges of bone and air are never matched exactly, and no lumen lies in them.
+    is_soft = (before < _SOFT_BELOW_HU) & ~_around(before < _BODY_FROM_HU, contrast, _AIR_WITHIN_MM)
+    del before
+    smooth = ndimage.gaussian_filter(difference, _SMOOTHING_MM / contrast.spacing_mm, truncate=2.5)
+    has_moved = (smooth < _MOVED_BELOW_HU) & is_bone
+    findings = _findings(contrast, _share(has_moved, is_bone), is_uncovered)
+    progress(0.8, "Labelling")
+    is_soft &= ~_around(has_moved, contrast, _MOVED_WITHIN_MM)
+    labels = _arteries(contrast.with_array(smooth * is_soft))
+    segmentation = Segmentation(labels, contrast.ijk_to_ras, {UNNAMED.label: UNNAMED.name}, findings)
+    return Subtraction(contrast.with_array(difference), segmentation)
+
+
+def _around(flags: np.ndarray, grid: Volume, distance_mm: float) -> np.ndarray:
+    return ndimage.maximum_filter(flags, 2 * np.ceil(distance_mm / grid.spacing_mm).astype(int) + 1)
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> float:
+    return np.count_nonzero(part) / max(np.count_nonzero(whole), 1)
+
+
+def _findings(contrast: Volume, moved_share: float, is_uncovered: np.ndarray) -> tuple[Finding, ...]:
+    if moved_share > _MOVED_SHARE_REFUSAL:
+        raise InputError(
+            f"After registration, {moved_share:.0%} of the plain scan's bone is missing from the other. "
+            "Give two scans of one patient at the same kV, the one with contrast first."
+        )
+    findings = [
+        Finding(
+            "labels_unchecked", "Veins as bright as the arteries are labelled too. Check before training."
+        )
+    ]
+    if moved_share > _MOVED_SHARE_FINDING:
+        message = (
+            f"{moved_share:.0%} of the bone moved between the scans. Arteries beside it are not labelled."
+        )
+        findings.append(Finding("patient_moved", message))
+    if (uncovered := _share(is_uncovered, contrast.array > _BODY_FROM_HU)) > _UNCOVERED_SHARE_FINDING:
+        message = f"The plain scan misses {uncovered:.0%} of the body, which is left blank and unlabelled."
+        findings.append(Finding("plain_scan_smaller", message))
+    return tuple(findings)
+
+
+def _arteries(enhancement: Volume) -> np.ndarray:
+    values = enhancement.array
+    core = values[ndimage.binary_erosion(values > _ENHANCED_FROM_HU)]
+    if core.size * enhancement.voxel_volume_mm3 < 5 * _SMALLEST_VESSEL_MM3:
+        raise InputError(
+            "Nothing enhances between the two scans. Give the one with contrast first, then the plain one."
+        )
+    artery_hu = np.percentile(core, _ARTERY_PERCENTILE)
+    is_vessel = values > artery_hu / 2
+    parts = ndimage.label(is_vessel, np.ones((3, 3, 3)))[0][is_vessel]
+    is_large = np.bincount(parts) * enhancement.voxel_volume_mm3 >= _SMALLEST_VESSEL_MM3
+    is_bright = np.bincount(parts, values[is_vessel] >= _ARTERIAL_SHARE * artery_hu) > 0
+    labels = np.zeros(values.shape, np.uint8)
+    labels[is_vessel] = (is_large & is_bright)[parts] * UNNAMED.label
+    return labels
