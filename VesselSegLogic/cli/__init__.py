@@ -15,6 +15,7 @@ _COMMAND_MODULES: tuple[str, ...] = (
     "flow",
     "denoise",
     "grow",
+    "subtract",
     "lumen",
     "compare",
     "batch",

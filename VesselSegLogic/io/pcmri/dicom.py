@@ -1,8 +1,7 @@
 """The images of DICOM series, classic or enhanced."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
@@ -10,12 +9,11 @@ from pathlib import Path
 import numpy as np
 from pydicom.valuerep import DA, TM
 
-from ...errors import InputError
 from ...phase_contrast import UNDATED, ScanOrigin
 from ..dicom.frames import Frame, frames_of
 from ..dicom.pixels import read_pixels
-from ..dicom.series import DicomFile, DicomSeries, find_series
-from ..image import damaged, rescaled
+from ..dicom.series import DicomFile, DicomSeries, find_series, parsing
+from ..image import rescaled
 from .conventions import siemens_rr_ms
 from .images import Details, Encoding, Kind, Series, SliceImage, as_number, heartbeat_ms, identity_key
 from .vendors import encoding_of, kind_of, rescaling_of
@@ -26,28 +24,16 @@ DATE_LENGTH = len("YYYYMMDD")
 
 def dicom_images(paths: Iterable[Path]) -> list[SliceImage]:
     """The MR images among the files that may be phase or anatomy. No pixels are read yet."""
-    with _parsing(Path("One of the files")):
+    with parsing(Path("One of the files")):
         all_series = find_series(paths)
     images: list[SliceImage] = []
     for found in all_series:
-        with _parsing(found.files[0].path):
+        with parsing(found.files[0].path):
             is_mr, series = found.text("Modality") in ("MR", ""), _series(found)
         for file in sorted(found.files, key=_instance_number) if is_mr else ():
-            with _parsing(file.path):
+            with parsing(file.path):
                 images += _images_in(file, series)
     return images
-
-
-@contextmanager
-def _parsing(path: Path) -> Iterator[None]:
-    """pydicom parses an attribute only when it is first used, so that is when a damaged one shows."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # pydicom has no one type for a malformed file.
-        raise damaged(path, "DICOM") from error
 
 
 def _instance_number(file: DicomFile) -> float:
@@ -76,12 +62,12 @@ def _images_in(file: DicomFile, series: Series) -> Iterator[SliceImage]:
             trigger_ms=as_number(frame.get("NominalCardiacTriggerDelayTime", frame.get("TriggerTime"))),
             encoding=encoding_of(frame) if kind in (Kind.PHASE, Kind.UNKNOWN) else Encoding(),
             load=partial(_values, frame, pixels),
-            details=partial(_parsing(file.path)(_details), frame),
+            details=partial(parsing(file.path)(_details), frame),
         )
 
 
 def _values(frame: Frame, pixels: Callable[[], np.ndarray]) -> np.ndarray:
-    with _parsing(frame.file.path):
+    with parsing(frame.file.path):
         slope, intercept, _ = rescaling_of(frame)
         return rescaled(pixels()[frame.index], slope, intercept)
 
