@@ -87,7 +87,7 @@ SMALL_SIZES = {
     ),
     "flow": StudySettings(
         recipe=TrainingSettings(
-            widths=(16, 32, 48, 64), steps=1200, epoch_steps=300, learning_rate=0.006, simulated_share=0
+            widths=(16, 32, 48, 64), steps=1500, epoch_steps=300, learning_rate=0.006, simulated_share=0
         ),
         patients=60,
         test_share=1 / 3,
