@@ -12,7 +12,7 @@ set(files "${repository}/raw/${revision}")
 
 set(EXTENSION_HOMEPAGE "${repository}")
 set(EXTENSION_CONTRIBUTORS "The VesselSeg contributors")
-set(EXTENSION_DESCRIPTION "Named, bone-free arteries from a CT angiogram of the head and neck, and their blood flow from phase-contrast MRI. For research; not a medical device.")
+set(EXTENSION_DESCRIPTION "Named, bone-free arteries from a CT angiogram of the head and neck, and their blood flow from phase-contrast MRI. For research, and not a medical device.")
 set(EXTENSION_ICONURL "${files}/Resources/Icons/VesselSeg.png")
 set(EXTENSION_SCREENSHOTURLS "${files}/docs/images/cta.png ${files}/docs/images/flow.png")
 set(EXTENSION_DEPENDS "NA")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import slicer
 from slicer.i18n import tr as _
 
 from VesselSegLogic.cta.lumen.result import MEASURED, ArteryLumen, Stenosis
@@ -71,7 +72,10 @@ class ArteriesPanel(Panel):
         self._table_of = {row["vessel"]: table for row, table in rows}
         self.table.show([_readable(row) for row, _table in rows], colors=arteries and colors_of(arteries))
         is_free = bool(self.parameters.ctaVolume) and not self.runner.has_job
-        ui.choiceRow.visible, ui.exportSlot.visible = bool(arteries), lumen in tables
+        self.watch("scene", slicer.mrmlScene, [slicer.mrmlScene.NodeAddedEvent], self.refresh)
+        ui.choiceRow.visible = bool(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSegmentationNode"))
+        ui.overviewButton.enabled = ui.editorButton.enabled = bool(arteries)
+        ui.exportSlot.visible = lumen in tables
         ui.measureButton.visible = bool(arteries) and lumen not in tables
         ui.measureButton.text = _("Measure the edited arteries") if lumen else _("Measure the lumens")
         ui.measureButton.enabled = ui.endButton.enabled = is_free

@@ -18,17 +18,13 @@ class PhaseContrastPlugin(DICOMPlugin):
 
     def __init__(self) -> None:
         super().__init__()
+        self.tags["position"] = "0020,0032"
         self.loadType = _("Phase contrast (VesselSeg)")
 
     def examineForImport(self, fileLists: list[list[str]]) -> list[Any]:
         from VesselSegLogic.io.pcmri.read import list_acquisitions
 
-        modality = self.tags["modality"]
-        series = [
-            files
-            for files in fileLists
-            if files and slicer.dicomDatabase.fileValue(files[0], modality) == "MR"
-        ]
+        series = [files for files in fileLists if files and self._may_be_one_slice_of_mr(files)]
         try:
             found = list_acquisitions([file for files in series for file in files]) if series else []
         except InputError:
@@ -44,6 +40,14 @@ class PhaseContrastPlugin(DICOMPlugin):
         if slicer.util.mainWindow():
             slicer.util.selectModule("VesselSeg")
         return True
+
+    def _may_be_one_slice_of_mr(self, files: list[str]) -> bool:
+        """Asks only the database's cache, so that other studies load as fast as without this plugin."""
+        from VesselSegLogic.io.pcmri.acquisitions import MAX_SLICES
+
+        value = slicer.dicomDatabase.fileValue
+        is_mr = value(files[0], self.tags["modality"]) == "MR"
+        return is_mr and len({value(file, self.tags["position"]) for file in files}) <= MAX_SLICES
 
 
 def _loadable(acquisition: Any) -> Any:

@@ -150,7 +150,7 @@ class FlowPanel(Panel):
 
     def _exported(self) -> tuple[object, ...]:
         cine = self.chooser.cine
-        unknown = {"files": [], "series": None, "phase_range": None}
+        unknown: dict[str, object] = {"files": [], "series": None, "phase_range": None}
         return (
             cine.scan(),
             self.result,

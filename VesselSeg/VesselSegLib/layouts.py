@@ -12,6 +12,12 @@ def _view(kind: str, tag: str, label: str, extra: str = "") -> str:
     return f'<view class="vtkMRML{kind}Node" singletontag="{tag}">{name}{extra}</view>'
 
 
+def _slice(tag: str, label: str, orientation: str) -> str:
+    return _view(
+        "Slice", tag, label, f'<property name="orientation" action="default">{orientation}</property>'
+    )
+
+
 def _split(direction: str, *parts: tuple[int, str]) -> str:
     items = "".join(f'<item splitSize="{size}">{part}</item>' for size, part in parts)
     return f'<layout type="{direction}" split="true">{items}</layout>'
@@ -19,8 +25,8 @@ def _split(direction: str, *parts: tuple[int, str]) -> str:
 
 def register_layouts() -> None:
     """Make our layouts known, before any scene that was saved with one is opened."""
-    red = _view("Slice", "Red", "R", '<property name="orientation" action="default">Axial</property>')
-    plot, straightened = _view("PlotView", "PlotView1", "P"), _view("Slice", STRAIGHTENED_VIEW, "S")
+    red, straightened = _slice("Red", "R", "Axial"), _slice(STRAIGHTENED_VIEW, "S", "Coronal")
+    plot = _view("PlotView", "PlotView1", "P")
     above = _split("horizontal", (500, red), (500, _view("View", "1", "1")))
     layouts = {
         FLOW_LAYOUT: _split("vertical", (620, red), (380, plot)),

@@ -43,6 +43,7 @@ class Status:
     def __init__(self, runner: Runner) -> None:
         self.widget, self.ui = load_ui("Status")
         self._runner = runner
+        self._failed: object = None
         self._patience = qt.QTimer()
         self._patience.setSingleShot(True)
         self._patience.setInterval(FEEDBACK_PATIENCE_MS)
@@ -75,7 +76,7 @@ class Status:
 
     def clear(self) -> None:
         """Take the last message away."""
-        self._failed: object = None
+        self._failed = None
         self.ui.messageLabel.text = ""
         self.ui.messageRow.hide()
 

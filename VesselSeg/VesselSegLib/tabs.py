@@ -49,21 +49,17 @@ class Tabs(Panel):
         if self._scene_events.Observations:
             return
         scene = slicer.mrmlScene
-        for event in (
-            scene.StartCloseEvent,
-            scene.StartImportEvent,
-            scene.EndCloseEvent,
-            scene.EndImportEvent,
-        ):
-            self._scene_events.addObserver(scene, event, self._scene_changed)
-        self._scene_changed()
+        for event in (scene.StartCloseEvent, scene.StartImportEvent):
+            self._scene_events.addObserver(scene, event, self._scene_goes)
+        # Last of all observers, since the node selectors list the new scene's nodes only on this event.
+        self._scene_events.addObserver(scene, scene.EndBatchProcessEvent, self._scene_is_there, priority=-100)
+        self._scene_is_there()
         self.refresh()
 
     def close(self) -> None:
         """Let go of everything, when the module is unloaded."""
         self._scene_events.removeObservers()
-        if self.is_attached:
-            self.detach()
+        self._scene_goes()
         self.logic.close()
 
     def refresh(self) -> None:
@@ -81,12 +77,13 @@ class Tabs(Panel):
         if slot.isEmpty():
             slot.addWidget(self.status.widget)
 
-    def _scene_changed(self, *_event: Any) -> None:
-        scene = slicer.mrmlScene
+    def _scene_goes(self, *_event: Any) -> None:
         if self.is_attached:
             self.detach()
             self.status.clear()
-        if not (scene.IsClosing() or scene.IsImporting()):
+
+    def _scene_is_there(self, *_event: Any) -> None:
+        if not self.is_attached:
             self.attach(Parameters(self.logic.getParameterNode()))  # type: ignore[call-arg]
 
     def _runner_changed(self) -> None:

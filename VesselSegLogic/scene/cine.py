@@ -169,9 +169,9 @@ class Cine:
     def _lies_on_misplaced_image(self, node: Node) -> bool:
         """Whether regions have the grid of the image that Slicer loaded without the scan's orientation."""
         misplaced = record_of(self.sequence).get("misplaced")
-        return bool(misplaced) and segmentation_from_node(node, like=self.velocity).same_grid(
-            Volume(self.grid.array, misplaced)
-        )
+        if misplaced is None:
+            return False
+        return segmentation_from_node(node, like=self.velocity).same_grid(Volume(self.grid.array, misplaced))
 
     def _displayed_matrix(self) -> np.ndarray:
         matrix = linear_matrix(transform_between(self.velocity, None))

@@ -119,8 +119,8 @@ def _flow_settings(
 
 def _phase_files(scan: PhaseContrast, files: list[str], **choice: Any) -> list[Path]:
     on_disk = read_phase_contrast(files, venc_cm_s=scan.venc_cm_s, **choice)
-    corners = [grid.ras_of([(0, 0, 0), (0, 0, 1), (0, 1, 0)]) for grid in (on_disk.grid, scan.grid)]
-    is_same = on_disk.velocity_cm_s.shape == scan.velocity_cm_s.shape and np.allclose(*corners, atol=0.01)
+    there, here = (one.ijk_to_ras[:, [0, 1, 3]] for one in (on_disk, scan))
+    is_same = on_disk.velocity_cm_s.shape == scan.velocity_cm_s.shape and np.allclose(there, here, atol=1e-3)
     if not (is_same and np.allclose(on_disk.velocity_cm_s, scan.velocity_cm_s, atol=0.01)):
         raise InputError(_MOVED)
     return [image.path for image in chosen_acquisition(files, **choice).phase]

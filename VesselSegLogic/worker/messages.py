@@ -41,10 +41,6 @@ class WorkerError(RuntimeError):
     """The worker failed for a reason other than its input. The message gives the cause and the remedy."""
 
 
-class MissingPackageError(WorkerError):
-    """The worker's Python lacks a package."""
-
-
 class Mailbox:
     """One side's access to the folder.
 

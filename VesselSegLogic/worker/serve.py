@@ -20,7 +20,6 @@ from .messages import (
     REQUEST_FILE,
     Call,
     Mailbox,
-    MissingPackageError,
     WorkerError,
 )
 
@@ -66,7 +65,7 @@ def _explained(error: Exception) -> Exception:
     if isinstance(error, InputError):
         return error
     if isinstance(error, ModuleNotFoundError):
-        return MissingPackageError(
+        return WorkerError(
             f"The Python package {error.name} is not installed for {sys.executable}. "
             "Install VesselSeg's packages, or choose another Python under Settings."
         )

@@ -10,7 +10,7 @@ import pytest
 import VesselSegLogic
 from VesselSegLogic import InputError, Segmentation
 from VesselSegLogic.worker.client import Interpreter, Worker, foreign_interpreter
-from VesselSegLogic.worker.messages import Call, MissingPackageError, WorkerError
+from VesselSegLogic.worker.messages import Call, WorkerError
 
 CHORES = """
 import os, subprocess, sys, time
@@ -86,7 +86,7 @@ def test_a_scan_is_written_once_and_removed_with_its_array(worker):
 def test_each_failure_gives_its_reason_and_the_next_call_works(worker):
     with pytest.raises(InputError, match="Give a 3D array"):
         run(worker, "VesselSegLogic.volume:Volume", np.zeros(3), np.eye(4))
-    with pytest.raises(MissingPackageError, match="a_package_that_is_absent is not installed"):
+    with pytest.raises(WorkerError, match="a_package_that_is_absent is not installed"):
         run(worker, "chores:need_package")
     with pytest.raises(WorkerError, match="out of memory"):
         run(worker, "chores:hoard")

@@ -175,6 +175,7 @@ class Growing(CtaWorkflow):
         self.settle()
         self.save_and_reopen()
         self.assertEqual(self.growing.ui.toleranceSlider.value, 70)
+        self.assertEqual(self.panel.ui.ctaSelector.currentNode().GetName(), "CTA")
         self.drag(RIGHT_TUBE, LEFT_TUBE)
         self.assertTrue(holds(self.growing.region, LEFT_TUBE))
         self.assertEqual(len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")), 1)

@@ -76,6 +76,8 @@ class Workflow(unittest.TestCase):
 
     def choose(self, selector, node):
         """Pick a node as the user does."""
+        self.settle()
+        self.assertTrue(selector.enabled and selector.visible, f"{selector.name} cannot be used")
         selector.setCurrentNode(node)
         selector.nodeActivated(node)
         self.settle()

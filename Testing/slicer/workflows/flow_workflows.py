@@ -201,6 +201,7 @@ class EditingRois(FlowWorkflow):
         shown = cells(self.panel.table), self.panel.ui.findingsLabel.text
         self.save_and_reopen()
         self.assertEqual((cells(self.panel.table), self.panel.ui.findingsLabel.text), shown)
+        self.assertEqual(self.chooser.ui.phaseSelector.currentNode().GetName(), "scan velocity")
         self.assertEqual(self.chooser.ui.vencSourceLabel.text, "entered; the files say 80")
         self.assertFalse(slicer.util.getNodesByClass("vtkMRMLMarkupsNode"))
 
