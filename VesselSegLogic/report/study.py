@@ -138,14 +138,10 @@ def _with_all(rows: Rows) -> Rows:
 
 
 def _learning_chart(rows: Rows) -> Chart:
-    lines = [
-        Line(
-            name,
-            color,
-            *zip(*((r["step"], r["validation_dice"]) for r in rows if r["network"] == name), strict=True),
-        )
-        for name, color in zip(dict.fromkeys(row["network"] for row in rows), COLORS, strict=False)
-    ]
+    lines = []
+    for name, color in zip(dict.fromkeys(row["network"] for row in rows), COLORS, strict=False):
+        own = [row for row in rows if row["network"] == name]
+        lines.append(Line(name, color, [row["step"] for row in own], [row["validation_dice"] for row in own]))
     return Chart("", "Step", "Validation Dice", lines)
 
 

@@ -56,11 +56,10 @@ def _train(trainer: Trainer, folder: Path, progress: Progress) -> dict[str, Path
             yield case.read()
 
     split, recipe = trainer.split, trainer.settings.recipe
-    task = NeckTask(
-        TrainingData(None, read(split.training), (case.read() for case in split.validation)),
-        recipe,
-        trainer.device,
+    data: TrainingData = TrainingData(
+        cases=read(split.training), held_out=(c.read() for c in split.validation)
     )
+    task = NeckTask(data, recipe, trainer.device)
     models = {kind: folder / f"{kind}.safetensors" for kind in KINDS}
     ends = np.linspace(_READ, 1, len(KINDS) + 1)
     for kind, start, end in zip(KINDS, ends, ends[1:], strict=False):
