@@ -121,5 +121,7 @@ class GrowingPanel(Panel):
         self._at_rest.start(_SURFACE_AFTER_MS)
 
     def _show_in_3d(self) -> None:
-        if region := self.region:
+        if not self.runner.is_idle:
+            self._at_rest.start(_SURFACE_AFTER_MS)
+        elif region := self.region:
             views.show_in_3d(region)

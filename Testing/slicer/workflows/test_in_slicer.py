@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("Slicer"), reason="3D Slicer is
         pytest.param(["--no-main-window"], ["VesselSeg", "console_workflows"], id="without a main window"),
     ],
 )
-def test_slicers_test_runner_passes_and_skips_nothing(options, suites):
+def test_slicers_test_runner_passes_and_skips_nothing(options, suites, tmp_path):
     runs = [f"slicer.testing.runUnitTest({str(HERE)!r}, {name!r})" for name in suites]
     code = "; ".join(["import slicer.testing", *runs])
     command = ["Slicer", "--no-splash", "--testing", *options, "--additional-module-paths", MODULE_FOLDER]
@@ -30,6 +30,7 @@ def test_slicers_test_runner_passes_and_skips_nothing(options, suites):
     run = subprocess.run(
         [*command, "--python-code", code],
         env=environment | {"VESSELSEG_PYTHON": sys.executable},
+        cwd=tmp_path,  # In testing mode, Slicer leaves a DICOM database in its working folder.
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
