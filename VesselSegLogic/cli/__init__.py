@@ -26,8 +26,8 @@ _COMMAND_MODULES: tuple[str, ...] = (
 )
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run one subcommand, and return 0 when it is done or 2 when its input is refused."""
+def command_parser() -> argparse.ArgumentParser:
+    """The parser of all subcommands, each of which sets ``run``."""
     parser = argparse.ArgumentParser(
         prog="vesselseg",
         description="Arteries of the head and neck from CTA, and their flow from phase-contrast MRI. "
@@ -37,7 +37,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in _COMMAND_MODULES:
         import_module(f".{name}", __name__).add_commands(commands)
-    arguments = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand, and return 0 when it is done or 2 when its input is refused."""
+    arguments = command_parser().parse_args(argv)
     try:
         return arguments.run(arguments) or 0
     except InputError as error:

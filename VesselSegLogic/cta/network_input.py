@@ -38,7 +38,7 @@ def upright(volume: Volume) -> Volume:
     axes = volume.ijk_to_ras[:3, :3] / volume.spacing_mm[::-1]
     order = list(max(permutations(range(3)), key=lambda order: np.abs(axes[range(3), order]).sum()))
     array, ijk_to_ras = volume.array.T.transpose(order), volume.ijk_to_ras[:, [*order, 3]]
-    for axis in np.flatnonzero(np.diag(ijk_to_ras)[:3] < 0):
+    for axis in np.flatnonzero(np.diag(ijk_to_ras)[:3] < 0).tolist():
         array = np.flip(array, axis)
         ijk_to_ras[:, 3] += ijk_to_ras[:, axis] * (array.shape[axis] - 1)
         ijk_to_ras[:, axis] *= -1

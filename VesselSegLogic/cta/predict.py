@@ -45,7 +45,7 @@ class Prediction:
 def _bright_box(hu: np.ndarray, box: Box) -> Box | None:
     """The part of `box` that holds anything as bright as an artery or a bone."""
     bright = hu[box] > _BRIGHT_HU
-    across = bright.any(axis=0)
+    across = np.asarray(bright.any(axis=0))
     present = [
         np.flatnonzero(line) for line in (bright.any(axis=(1, 2)), across.any(axis=1), across.any(axis=0))
     ]

@@ -26,7 +26,7 @@ def run_simulate(
         raise InputError(
             "The count or the seed is too low. Give a count of 1 or more and a seed of 0 or more."
         )
-    folders = []
+    folders: list[Path] = []
     for number in range(seed, seed + count):
         progress(len(folders) / count, "Simulating")
         name = f"simulated-{number:04d}"

@@ -103,7 +103,8 @@ class UNet(nn.Module):
         self.shortcut = None
         if architecture.shortcut:
             self.shortcut = nn.Parameter(torch.zeros(architecture.in_channels * architecture.out_channels))
-            self.head.weight.data[...] = self.head.weight.data[(..., *[slice(1)] * dimensions)].clone()
+            kernels = self.head.weight.data.flatten(2)  # Start without a chequer pattern.
+            kernels[...] = kernels[..., :1].clone()
 
     def forward(self, images: Tensor) -> Tensor:
         pool = _POOL[self.architecture.dimensions]

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def blur(image: Tensor, sigma_zyx: tuple[float, float, float]) -> Tensor:
+def blur(image: Tensor, sigma_zyx: tuple[float, ...]) -> Tensor:
     """A Gaussian blur, with each standard deviation in voxels."""
     for axis, sigma in enumerate(sigma_zyx):
         if sigma < 0.25:

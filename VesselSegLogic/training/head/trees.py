@@ -95,7 +95,9 @@ def _carotid_parts(rng: np.random.Generator, side: str, carotid: Tube, external:
     )
     radii *= 1 + rng.uniform(0.1, 0.5) * _bump(carotid, fork + 6, 20)
     if rng.random() < 0.3:
-        radii *= 1 - rng.uniform(0.3, 0.85) * _bump(carotid, fork + rng.integers(5, 35), rng.uniform(5, 16))
+        radii *= 1 - rng.uniform(0.3, 0.85) * _bump(
+            carotid, fork + int(rng.integers(5, 35)), rng.uniform(5, 16)
+        )
     carotid = replace(carotid, radii=radii)
     return [
         carotid.part(slice(fork), ARTERY_BY_NAME[f"{side}CCA"].label),

@@ -1,0 +1,96 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from VesselSegLogic import read_segmentation, read_volume
+from VesselSegLogic.cli import main
+from VesselSegLogic.networks.model import load_model
+
+# Model-labelled points of the real circle of Willis, in RAS.
+ARTERY_POINTS = {
+    "left carotid siphon": (-14.28, 162.47, -111.0),
+    "right carotid siphon": (9.45, 163.34, -111.0),
+    "left carotid": (-11.65, 160.27, -106.8),
+    "right carotid": (5.93, 159.83, -105.4),
+    "left middle cerebral": (-20.0, 152.8, -101.2),
+    "right middle cerebral": (13.84, 153.68, -99.79),
+    "left anterior cerebral": (-4.61, 168.62, -97.69),
+    "right anterior cerebral": (-1.54, 163.78, -97.69),
+    "basilar tip": (-0.22, 141.81, -111.0),
+    "left posterior cerebral": (-10.33, 141.37, -106.8),
+    "right posterior cerebral": (6.37, 145.77, -106.8),
+    "left posterior communicating": (-7.69, 147.96, -107.5),
+}
+BONE_POINTS = {
+    "dorsum sellae": (-2.86, 150.6, -111.0),
+    "wall of the right posterior clinoid": (5.49, 155.87, -108.9),
+    "left posterior clinoid": (-11.21, 152.8, -108.9),
+    "wall of the sphenoid sinus": (0.66, 164.22, -106.8),
+    "floor of the sella": (-9.01, 162.03, -112.4),
+    "left anterior clinoid": (-17.36, 161.15, -106.8),
+    "right anterior clinoid": (12.52, 161.59, -105.4),
+}
+
+
+@pytest.fixture(scope="module")
+def circle(real_data, tmp_path_factory):
+    scan, folder = real_data / "ct" / "circle-of-willis-cta.nii.gz", tmp_path_factory.mktemp("Kopf 颈")
+    assert main(["cta", str(scan), "-o", str(folder)]) == 0
+    return read_volume(scan), read_segmentation(folder / "arteries.seg.nrrd"), folder
+
+
+def at(volume, ras):
+    return tuple(volume.kji_of(ras).round().astype(int))
+
+
+@pytest.mark.parametrize("name", ARTERY_POINTS)
+def test_the_real_circle_of_willis_has_its_arteries(circle, name):
+    _, arteries, _ = circle
+    assert arteries.array[at(arteries, ARTERY_POINTS[name])] > 0
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_each_real_carotid_is_connected_to_its_cerebral_arteries(circle, side):
+    _, arteries, _ = circle
+    pieces, _ = ndimage.label(arteries.array, np.ones((3, 3, 3)))
+    parts = ("carotid siphon", "middle cerebral", "anterior cerebral")
+    (piece,) = {pieces[at(arteries, ARTERY_POINTS[f"{side} {part}"])] for part in parts}
+    assert piece > 0
+
+
+@pytest.mark.parametrize("name", BONE_POINTS)
+def test_real_bone_is_no_artery_even_where_it_is_as_dim(circle, name):
+    scan, arteries, _ = circle
+    assert scan.array[at(scan, BONE_POINTS[name])] > 150
+    assert arteries.array[at(arteries, BONE_POINTS[name])] == 0
+
+
+def test_the_results_lie_on_the_scan_and_name_their_model(circle):
+    scan, arteries, folder = circle
+    angiogram = read_volume(folder / "angiogram.nrrd")
+    assert arteries.same_grid(scan) and angiogram.same_grid(scan)
+    assert np.array_equal(angiogram.array[arteries.array > 0], scan.array[arteries.array > 0])
+    result = json.loads((folder / "result.json").read_text())
+    assert (result["format_version"], result["model"]["sha256"]) == (1, load_model("cta").sha256)
+
+
+@pytest.mark.parametrize("scan", ["head-neck-plain-3mm.nii.gz", "dicom-tilted"])
+def test_a_real_scan_without_contrast_is_refused_and_leaves_no_files(real_data, tmp_path, capsys, scan):
+    assert main(["cta", str(real_data / "ct" / scan), "-o", str(tmp_path / "out")]) == 2
+    assert "without contrast" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_demo_runs_both_jobs(tmp_path):
+    assert main(["demo", "-o", str(tmp_path)]) == 0
+    names = set(read_segmentation(tmp_path / "cta" / "arteries.seg.nrrd").names.values())
+    assert names >= {"RICA", "LICA", "RVA", "LVA"}
+    with (tmp_path / "flow" / "flow.csv").open(encoding="utf-8-sig") as table:
+        flows = {row["vessel"]: float(row["flow_ml_min"]) for row in csv.DictReader(table)}
+    assert flows["total_cbf"] == pytest.approx(
+        sum(flows[name] for name in ("RICA", "LICA", "RVA", "LVA")), abs=0.1
+    )
+    assert all((tmp_path / job / "report.html").stat().st_size > 10_000 for job in ("cta", "flow"))

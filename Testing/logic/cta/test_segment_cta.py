@@ -1,0 +1,136 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+
+from VesselSegLogic import InputError, Volume, compare, segment_cta
+from VesselSegLogic.cta import predict
+from VesselSegLogic.cta.seeds import add_seeded
+from VesselSegLogic.io.resample import resample_like
+from VesselSegLogic.jobs.cta import analyse_cta
+from VesselSegLogic.networks.model import load_model
+from VesselSegLogic.training.head.patient import head_patient
+from VesselSegLogic.training.head.procedural_anatomy import procedural_head
+from VesselSegLogic.training.head.scanner import Protocol, scan
+from VesselSegLogic.training.head.scene import Scene
+
+NECK = np.s_[:95, 80:175, 30:141]
+
+
+@pytest.fixture(scope="module")
+def neck():
+    rng = np.random.default_rng(77)
+    whole = head_patient(rng, procedural_head(rng), disease=False)
+    return Scene(*(image[NECK].clone() for image in vars(whole).values()))
+
+
+def scanned(neck, **protocol):
+    return Volume(scan(np.random.default_rng(0), neck, Protocol(**protocol)).short().numpy(), np.eye(4))
+
+
+@pytest.fixture(scope="module")
+def volume(neck):
+    return scanned(neck)
+
+
+@pytest.fixture(scope="module")
+def result(volume):
+    return analyse_cta(volume)
+
+
+def test_the_arteries_are_found_and_the_veins_and_the_bone_are_not(neck, volume, result):
+    found = result.arteries.array > 0
+    truth = volume.with_array((neck.artery > 0.5).byte().numpy())
+    assert compare(volume.with_array(found.view(np.uint8)), truth).overall.dice > 0.85
+    assert found[neck.plain > 300].mean() < 0.005
+    assert found[neck.late > 0.7].mean() < 0.05
+
+
+@pytest.mark.parametrize("label", [1, 2, 5, 6, 7, 8])
+def test_carotids_and_vertebrals_get_their_own_names(neck, result, label):
+    given = result.arteries.array[(neck.labels == label) & (neck.artery > 0.9)]
+    assert np.mean(given == label) > 0.6
+
+
+def test_the_angiogram_loses_the_bone_and_nothing_else(neck, volume, result):
+    changed = result.angiogram.array != volume.array
+    assert changed[neck.plain > 300].mean() > 0.98
+    assert changed[neck.artery > 0.9].mean() < 0.02
+    assert changed[ndimage.maximum_filter(neck.plain, 5) < 100].mean() < 0.001
+    assert not result.angiogram.array[changed].any()
+
+
+def test_a_scan_stored_flipped_and_permuted_gives_the_same_arteries_on_the_same_side(volume, result):
+    last = np.array(volume.array.shape) - 1
+    ijk_to_ras = np.array([[0, 0, -1, last[2]], [-1, 0, 0, last[1]], [0, 1, 0, 0], [0, 0, 0, 1]])
+    stored = Volume(volume.array[:, ::-1, ::-1].transpose(2, 0, 1), ijk_to_ras)
+    assert np.array_equal(resample_like(segment_cta(stored), volume).array, result.arteries.array)
+
+
+def test_a_sheared_scan_with_finer_voxels_gives_arteries_in_the_same_place(volume, result):
+    ijk_to_ras = np.array([[0.5, 0, 0, 0], [0, 0.48, 0, 0], [0, -0.12, 0.8, 24], [0, 0, 0, 1]])
+    tilted = resample_like(volume, Volume(np.zeros((85, 196, 220)), ijk_to_ras))
+    assert compare(segment_cta(tilted), resample_like(result.arteries, tilted)).overall.dice > 0.8
+
+
+def test_tiles_give_the_answer_of_the_whole(volume, result, monkeypatch):
+    monkeypatch.setattr(predict, "_TILE_VOXELS", 400_000)
+    assert compare(segment_cta(volume), result.arteries).overall.dice > 0.97
+
+
+def test_a_gpu_without_memory_gets_smaller_tiles_and_then_the_cpu(volume, monkeypatch):
+    tried = []
+
+    def attempt(scan, model, device, most_voxels, progress):
+        tried.append((device.type, most_voxels))
+        if device.type == "cuda":
+            raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+        return "answer"
+
+    monkeypatch.setattr(predict, "_predict_tiles", attempt)
+    assert predict.predict_cta(volume, load_model("cta"), torch.device("cuda")) == "answer"
+    assert [kind for kind, _ in tried] == ["cuda", "cuda", "cpu"]
+    assert tried[1][1] < tried[0][1]
+
+
+def test_a_poor_bolus_gives_arteries_and_a_finding(neck, result):
+    arteries = segment_cta(scanned(neck, enhancement_hu=130, noise_hu=8))
+    assert [finding.code for finding in arteries.findings] == ["poor_bolus"]
+    assert np.mean(arteries.array[neck.artery > 0.99] > 0) > 0.7
+    assert not result.arteries.findings
+
+
+def test_a_scan_without_contrast_is_refused(neck):
+    with pytest.raises(InputError, match="without contrast"):
+        segment_cta(scanned(neck, enhancement_hu=0))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda hu: (hu + 1024) / 4096, "Hounsfield"),
+        (lambda hu: np.abs(hu) * 3.0, "MR"),
+        (lambda hu: np.where(hu > 900, np.nan, hu), "NaN"),
+        (lambda hu: hu[40:41], "slice"),
+    ],
+)
+def test_what_is_no_ct_volume_is_refused_by_name(volume, spoil, cause):
+    with pytest.raises(InputError, match=cause):
+        segment_cta(replace(volume, array=spoil(volume.array)))
+
+
+def test_a_seed_brings_back_a_missed_artery_even_from_the_bone(neck, volume):
+    carotid = ((neck.labels == 7) & (neck.artery > 0.99)).numpy()
+    labels, bone = np.zeros(carotid.shape, np.uint8), carotid.copy()
+    add_seeded(
+        volume, labels, bone, volume.ras_of([np.add((8, 0, 0), (0, *ndimage.center_of_mass(carotid[8])))]), ()
+    )
+    assert np.mean(labels[carotid] == 10) > 0.5
+    assert not bone[labels > 0].any()
+
+
+def test_a_seed_outside_the_scan_is_refused(volume):
+    with pytest.raises(InputError, match="outside the scan"):
+        segment_cta(volume, seeds=[(-50, 0, 0)])
