@@ -1,9 +1,4 @@
-"""Errors of stenosis and diameter on simulated arteries of random size, course, blur, noise and contrast.
-
-python Testing/benchmarks/lumen_accuracy.py [PHANTOMS_OF_EACH_KIND] [SEED]
-"""
-
-import sys
+"""Errors of stenosis and diameter on simulated arteries of random size, course, blur, noise and contrast."""
 
 import numpy as np
 from support.artery_phantom import ArteryPhantom
@@ -69,4 +64,4 @@ def main(count=17, seed=1):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

@@ -17,7 +17,7 @@ STRENGTH_PER_NOISE = 2.0
 MAX_PATCH, MAX_WINDOW = 11, 31
 _WEAKEST_STRENGTH = 1e-6
 # A tile and its working arrays stay in a core's cache. A thread takes a block as deep as one at a time.
-_TILE_2D, _TILE_3D = (1, 64, 128), (16, 48, 64)
+_TILE_2D, _TILE_3D = (1, 64, 256), (16, 48, 64)
 _SLICES_PER_BLOCK_2D = 2
 
 

@@ -105,10 +105,10 @@ def _weights(
         sums[p] = distance
     if plane:
         for p in range(uint64(first - radius * row), uint64(end + radius * row)):
-            spare[p] = _weighted_sum(sums, p, plane, taps)
+            spare[p] = _weighted_sum(sums, uint64(p), plane, taps)
         sums, spare = spare, sums
     for p in range(uint64(first), uint64(end)):
-        spare[p] = _half_to_the(_weighted_sum(sums, p, row, taps))
+        spare[p] = _half_to_the(_weighted_sum(sums, uint64(p), row, taps))
     return spare
 
 

@@ -1,5 +1,7 @@
 """Points that users place in a scan."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,7 +9,7 @@ from ..errors import InputError
 from ..volume import Volume
 
 
-def checked_points(points: ArrayLike, kind: str) -> np.ndarray:
+def checked_points(points: ArrayLike | Sequence[ArrayLike], kind: str) -> np.ndarray:
     """RAS points as an ``(n, 3)`` array; `kind` is what a refusal calls one of them."""
     try:
         array = np.array(points, dtype=float)

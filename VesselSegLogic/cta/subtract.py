@@ -76,7 +76,7 @@ def _around(flags: np.ndarray, grid: Volume, distance_mm: float) -> np.ndarray:
 
 
 def _share(part: np.ndarray, whole: np.ndarray) -> float:
-    return np.count_nonzero(part) / max(np.count_nonzero(whole), 1)
+    return int(np.count_nonzero(part)) / max(int(np.count_nonzero(whole)), 1)
 
 
 def _findings(contrast: Volume, moved_share: float, is_uncovered: np.ndarray) -> tuple[Finding, ...]:

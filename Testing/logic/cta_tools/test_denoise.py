@@ -52,7 +52,7 @@ def transcription(image, d, patch, window, in_3d):
 @pytest.mark.parametrize(
     ("shape", "patch", "window", "in_3d"),
     [
-        ((3, 70, 135), 3, 7, False),
+        ((3, 70, 260), 3, 7, False),
         ((2, 30, 9), 5, 11, False),
         ((18, 50, 66), 3, 3, True),
         ((2, 3, 2), 3, 7, True),

@@ -49,7 +49,7 @@ def closed_and_filled(voxels: np.ndarray, shape: Triple, reach: Triple) -> np.nd
     # In a box with a margin around them, no cube reaches a border, and the search for holes ends early.
     margin = 2 * np.array(reach)
     corner = at.min(axis=1) - margin
-    box = tuple(int(length) for length in at.max(axis=1) + margin + 1 - corner)
+    box: Triple = tuple((at.max(axis=1) + margin + 1 - corner).tolist())
     inside = np.ravel_multi_index(tuple(at - corner[:, None]), box)
     marks = np.zeros(np.prod(box), np.uint8)
     offsets = np.empty(27, np.int64)

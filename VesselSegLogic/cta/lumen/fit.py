@@ -8,7 +8,7 @@ from ...volume import Volume
 from . import model
 from .curves import Planes, is_inside, sample
 
-_BATCH = 24
+_BATCH, _SIZES_IN_A_BATCH = 24, 1.6
 _FEWEST_OUTLINE_POINTS = 24
 _MOST_STEPS = 25
 _SETTLED_GAIN = 0.3  # In chi-square.
@@ -71,9 +71,10 @@ class Fit:
 def fit_sections(volume: Volume, problem: Problem, start: np.ndarray) -> Fit:
     """The best parameters near `start`."""
     fit = Fit(start.astype(np.float32), np.empty(len(start)), np.empty(len(start)))
-    by_size = np.argsort(problem.reach_mm)
-    for first in range(0, len(start), _BATCH):
-        rows = by_size[first : first + _BATCH]
+    waiting = np.argsort(problem.reach_mm)
+    while len(waiting):
+        count = np.sum(problem.reach_mm[waiting[:_BATCH]] <= _SIZES_IN_A_BATCH * problem.reach_mm[waiting[0]])
+        rows, waiting = waiting[:count], waiting[count:]
         batch = _Batch(volume, problem[rows])
         fit.parameters[rows], fit.cost[rows], fit.misfit_hu[rows] = batch.solve(fit.parameters[rows])
     return fit

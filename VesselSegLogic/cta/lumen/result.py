@@ -125,4 +125,5 @@ def stenosis_at(profile: Profile, narrowest: int, reference: int, definition: st
         float(np.clip(100 * (1 - narrow / normal), 0, _HIGHEST_PERCENT))
         for narrow, normal in (diameters, areas)
     )
-    return Stenosis(definition, int(narrowest), int(reference), *diameters.tolist(), percent, area_percent)
+    narrow_mm, normal_mm = diameters.tolist()
+    return Stenosis(definition, int(narrowest), int(reference), narrow_mm, normal_mm, percent, area_percent)

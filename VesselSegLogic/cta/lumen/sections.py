@@ -20,6 +20,7 @@ RESOLVED_RADIUS_PER_BLUR = 2.5
 _STRIDE = 3
 _DIP, _DIP_AGAINST_MM = 0.85, 50.0
 _MARGIN_MM = 2.0
+_FINEST_REACH_PER_BLUR = 20
 _FIXED = 1e-4
 _MODEL_ERROR = 0.03  # Of the enhancement.
 
@@ -86,6 +87,11 @@ def plain_problem(volume: Volume, course: Course, lumen_hu: np.ndarray | float, 
     expected, spread = np.zeros((2, len(course), model.PLAIN_COUNT))
     within, across = scanner.blur_within_mm, scanner.blur_across_mm
     along_v = np.sqrt(within**2 + (across**2 - within**2) * tilt(volume, course.planes))
+    reach_mm = course.radii_mm + max(_MARGIN_MM, 3 * within)
+    # The grid is as fine as the blur, so a floor on that bounds the work on a wide lumen in a sharp scan.
+    blur_mm = np.maximum(
+        np.column_stack([np.full_like(along_v, within), along_v]), reach_mm[:, None] / _FINEST_REACH_PER_BLUR
+    )
     for part, mean, sd in (
         (model.CENTRE, 0, 1.0),
         (model.RADIUS, course.radii_mm, 3.0),
@@ -94,11 +100,11 @@ def plain_problem(volume: Volume, course: Course, lumen_hu: np.ndarray | float, 
         (model.LUMEN_HU, lumen_hu, _FIXED),
         (model.TISSUE_HU, TISSUE_HU, 50),
         (model.SHADING, 0, 20),
-        (model.BLUR, np.column_stack([np.full_like(along_v, within), along_v]), _FIXED),
+        (model.BLUR, blur_mm, _FIXED),
     ):
         expected[:, part], spread[:, part] = mean, sd
     error_hu = float(np.hypot(scanner.noise_hu, _MODEL_ERROR * (np.median(lumen_hu) - TISSUE_HU))) + 1
-    return Problem(course.planes, course.radii_mm + max(_MARGIN_MM, 3 * within), expected, spread, error_hu)
+    return Problem(course.planes, reach_mm, expected, spread, error_hu)
 
 
 def start_from_image(volume: Volume, problem: Problem) -> np.ndarray:

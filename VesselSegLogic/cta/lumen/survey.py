@@ -130,7 +130,7 @@ def _mark_gaps(doubts: np.ndarray, course: Course, narrowest_mm: np.ndarray) -> 
 
 def _is_at_end(volume: Volume, course: Course, unsure_ends: tuple[bool, bool]) -> np.ndarray:
     rim = course.planes.rays(course.radii_mm[:, None] + 0.5)
-    at_end = widened(~is_inside(volume, rim).all(axis=(1, 2)), 1.0)
+    at_end = widened(np.sum(~is_inside(volume, rim), axis=(1, 2)) > 0, 1.0)
     for is_unsure, order in zip(unsure_ends, (slice(None), slice(None, None, -1)), strict=True):
         if is_unsure and not at_end[order][0]:
             at_end[order][: steps_in(1 + 2 * course.radii_mm[order][: steps_in(3)].max())] = True
