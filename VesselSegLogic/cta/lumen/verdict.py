@@ -27,7 +27,7 @@ from .surroundings import End
 from .survey import DARK, DIM, GAP, OPEN, STENT, STREAK, UNCLEAR, UNNAMED
 
 _SHORTEST_BLIND_SPOT_MM = 3.0  # A lesser doubt cannot hide a stenosis.
-_SMALLEST_DIAMETER_MM, _SMALLEST_DIAMETER_PER_BLUR = 1.4, 3.4
+_SMALLEST_DIAMETER_MM, _SMALLEST_DIAMETER_PER_BLUR = 1.6, 3.4
 _HYPOPLASTIC_BELOW_MM = dict.fromkeys(VERTEBRALS, 2.2) | dict.fromkeys(INTERNAL_CAROTIDS, 2.8)
 
 
