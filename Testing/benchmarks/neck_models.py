@@ -21,6 +21,7 @@ FIRST_SEED, NECKS = 9_000_000, 300
 FROZEN_FLOW_ML_MIN = 276_847
 """The sum of all true flows in the test necks. It changes if the generator or the person does."""
 CEREBRAL = ("RICA", "LICA", "RVA", "LVA")
+FINE_MM = 0.7
 TRUE_OUTLINES = "true outlines"
 
 
@@ -48,6 +49,11 @@ def score_neck(neck, model):
     except InputError:
         found = None
     return [{"model": model, "group": neck.group, **row} for row in score_arteries(neck, found)]
+
+
+def protocol_class(scan):
+    pixels = "up to" if scan.acquired_pixel_area_mm2 <= FINE_MM**2 else "over"
+    return f"{pixels} {FINE_MM} mm, {'phase alone' if scan.magnitude is None else 'with magnitude'}"
 
 
 def summary(rows):
@@ -87,7 +93,10 @@ def main():
         neck = random_neck(seed, tissues=tissues)
         flow_ml_min += sum(neck.flows_ml_min.values())
         for model in (*arguments.models, TRUE_OUTLINES):
-            rows += [{"seed": seed, **row} for row in score_neck(neck, model)]
+            rows += [
+                {"seed": seed, "protocol": protocol_class(neck.scan), **row}
+                for row in score_neck(neck, model)
+            ]
     table = pd.DataFrame(rows)
     if arguments.csv:
         table.to_csv(arguments.csv, index=False)
@@ -96,7 +105,8 @@ def main():
         "The frozen test necks" if frozen else f"NOT the frozen test necks ({flow_ml_min:.0f} mL/min in all)"
     )
     for model, own in table.groupby("model", sort=False):
-        groups = {"all": summary(own)} | {group: summary(part) for group, part in own.groupby("group")}
+        parts = [("all", own), *own.groupby("group"), *own.groupby("protocol")]
+        groups = {name: summary(part) for name, part in parts}
         print(f"\n{model}\n{pd.DataFrame(groups).T.round(3).to_string()}")
 
 
