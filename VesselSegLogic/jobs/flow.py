@@ -9,7 +9,7 @@ from ..flow.measure import measure_flow
 from ..flow.result import FlowResult
 from ..flow.tables import flow_table, waveform_table
 from ..flow.totals import check_total_options
-from ..io.output import staged_output, write_result
+from ..io.output import SEGMENTATION_FILE, staged_output, write_result
 from ..io.pcmri.read import Paths, path_list, read_phase_contrast
 from ..io.segmentation import read_segmentation, write_segmentation
 from ..io.tables import write_csv
@@ -17,8 +17,6 @@ from ..phase_contrast import PhaseContrast
 from ..progress import Progress, no_progress, progress_within
 from ..report.flow import write_flow_report
 from ..segmentation import Segmentation
-
-SEGMENTATION_FILE = "arteries.seg.nrrd"
 
 
 def analyse_flow(
