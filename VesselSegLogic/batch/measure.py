@@ -14,12 +14,12 @@ from ..io.ct import read_ct
 from ..io.dicom.series import find_series
 from ..io.dicom.stack import read_stack, stack_of
 from ..io.file_names import is_image_file, with_companions
-from ..io.output import staged_output
+from ..io.output import SEGMENTATION_FILE, staged_output
 from ..io.pcmri.read import read_phase_contrast
 from ..io.resample import resample_like
 from ..io.segmentation import read_segmentation
 from ..jobs.cta import analyse_cta, write_cta
-from ..jobs.flow import SEGMENTATION_FILE, FlowRequest, write_flow
+from ..jobs.flow import FlowRequest, write_flow
 from ..jobs.flow_scans import run_reserve
 from ..phase_contrast import MissingVencError, PhaseContrast
 from ..volume import Volume

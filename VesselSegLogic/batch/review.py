@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from ..errors import InputError
+from ..io.output import SEGMENTATION_FILE
 from ..io.resample import resample_like
 from ..io.segmentation import read_segmentation, write_segmentation
-from ..jobs.flow import SEGMENTATION_FILE
 from ..metrics.regions import voxels_by_value
 from ..phase_contrast import PhaseContrast
 from ..segmentation import Segmentation

@@ -17,8 +17,7 @@ from typing import Any
 from ..errors import InputError
 from ..findings import Finding
 from ..io.file_names import with_companions
-from ..io.output import RESULT_FILE, staged_output
-from ..jobs.flow import SEGMENTATION_FILE
+from ..io.output import RESULT_FILE, SEGMENTATION_FILE, staged_output
 from ..report.page import REPORT_FILE
 from ..version import __version__
 from .case import BatchCase, BatchSettings, Plan

@@ -16,7 +16,7 @@ from ..flow.measure import measure_flow
 from ..io.ct import find_ct_stack, read_ct
 from ..io.dicom.stack import read_stack
 from ..io.export.source import Made
-from ..io.output import RESULT_FILE, RESULT_FORMAT_VERSION
+from ..io.output import RESULT_FILE, RESULT_FORMAT_VERSION, SEGMENTATION_FILE
 from ..io.pcmri.read import Paths, chosen_acquisition, path_list, read_phase_contrast
 from ..io.resample import resample_like
 from ..io.segmentation import read_segmentation
@@ -24,7 +24,6 @@ from ..io.volume import image_format, read_volume
 from ..progress import Progress, no_progress, progress_within
 from ..segmentation import Segmentation
 from .export import FORMATS, Exportable, export
-from .flow import SEGMENTATION_FILE
 
 _RECORD_KEYS = {"cta": ("settings", "findings", "model"), "flow": ("settings", "findings", "model", "scan")}
 _OTHER_SCAN = (
