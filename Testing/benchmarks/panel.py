@@ -1,7 +1,8 @@
 """How long the panel takes to open and to answer, in the real Slicer. Run outside it, this starts Slicer.
 
 Each time runs from the user's action until the result is in the scene. Drawing is paused, since its cost is
-the graphics card's. Opening is timed beside Slicer's Segment Editor.
+the graphics card's. Opening is timed beside Slicer's Segment Editor. A stall is the main thread's CPU time
+between two turns of the event loop.
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 
 CT_SHAPE = (300, 512, 512)
 CT_SPACING_MM = 0.45
+LARGE_CT_SHAPE = (460, 512, 512)
 REPEATS = 9
 
 
@@ -33,6 +35,21 @@ def report(name, action, is_done=lambda: True, *, repeats=1, target_ms=None):
     target = f"  (target {target_ms} ms)" if target_ms else ""
     median_wall, median_cpu = (1000 * statistics.median(times) for times in (walls, cpus))
     print(f"{name:<48}{median_wall:7.0f} ms, of which Slicer's CPU {median_cpu:5.0f} ms{target}", flush=True)
+
+
+def report_stalls(name, action):
+    import numpy as np
+    import qt
+
+    turns, heartbeat = [time.thread_time()], qt.QTimer()
+    heartbeat.timeout.connect(lambda: turns.append(time.thread_time()))
+    heartbeat.start(0)
+    action()
+    settle()
+    heartbeat.stop()
+    stalls_ms = 1000 * np.diff([*turns, time.thread_time()])
+    in_order = ", ".join(f"{stall:.0f}" for stall in stalls_ms[stalls_ms > 100]) or "none"
+    print(f"{name:<48}{stalls_ms.max():7.0f} ms longest stall (over 100 ms: {in_order})", flush=True)
 
 
 def settle():
@@ -127,6 +144,37 @@ def time_cta(tabs):
     report("Cancel to a stopped worker", lambda _: tabs.status.ui.cancelButton.click(), target_ms=1000)
 
 
+def load_large_cta():
+    """The simulated CTA on a clinical scan's number of voxels."""
+    import numpy as np
+    import slicer
+    from VesselSegLib import sample_data
+
+    from VesselSegLogic import Volume
+    from VesselSegLogic.scene.volumes import stored_volume, update_volume
+
+    node = sample_data.load_cta()
+    small = stored_volume(node)
+    array, steps = small.array, np.divide(small.array.shape, LARGE_CT_SHAPE)
+    for axis in (2, 1, 0):
+        array = array.take((np.arange(LARGE_CT_SHAPE[axis]) * steps[axis]).astype(int), axis)
+    update_volume(node, Volume(array, small.ijk_to_ras @ np.diag([*steps[::-1], 1])))
+    slicer.util.setSliceViewerLayers(background=node, foreground=None, fit=True)
+    return node
+
+
+def time_stalls(tabs):
+    import slicer
+    from VesselSegLib import parameters
+
+    slicer.mrmlScene.Clear()
+    panel, size = tabs.panel(parameters.CTA_TAB), " x ".join(map(str, LARGE_CT_SHAPE[::-1]))
+    tabs.parameters.ctaVolume = load_large_cta()
+    settle()
+    report_stalls(f"Segment, {size}", panel.ui.segmentButton.click)
+    assert tabs.parameters.arteries, tabs.status.ui.messageLabel.text
+
+
 def inside_slicer():
     import slicer
 
@@ -137,6 +185,7 @@ def inside_slicer():
     tabs = slicer.util.getModuleWidget("VesselSeg").tabs
     time_flow(tabs)
     time_cta(tabs)
+    time_stalls(tabs)
 
 
 def start_slicer():

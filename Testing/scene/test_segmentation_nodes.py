@@ -9,6 +9,7 @@ from VesselSegLogic.findings import Finding
 from VesselSegLogic.scene.outlines import handles_around, mask_inside, redrawn
 from VesselSegLogic.scene.regions import edited_regions, mark_edits, remove_region, rename_region, set_region
 from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node
+from VesselSegLogic.scene.surfaces import add_surfaces
 from VesselSegLogic.scene.volumes import update_volume
 
 
@@ -52,6 +53,19 @@ def test_segments_have_their_arterys_colour_and_terminology(node):
 def test_transformed_segments_lie_where_they_are_displayed(node, arteries, shift, shift_mm):
     node.SetAndObserveTransformNodeID(shift.GetID())
     assert centre(segmentation_from_node(node), 1) == pytest.approx(centre(arteries, 1) + shift_mm, abs=0.7)
+
+
+def test_the_quick_surfaces_are_slicers_own_even_beside_an_empty_segment(node):
+    def shapes():
+        surfaces = map(node.GetClosedSurfaceInternalRepresentation, ("RICA", "LICA"))
+        return [(surface.GetNumberOfPoints(), *surface.GetBounds()) for surface in surfaces]
+
+    node.GetSegmentation().AddEmptySegment("empty")
+    add_surfaces(node)
+    quick = shapes()
+    node.RemoveClosedSurfaceRepresentation()
+    node.CreateClosedSurfaceRepresentation()
+    np.testing.assert_allclose(quick, shapes(), atol=0.01)
 
 
 def test_segments_that_are_only_surfaces_are_read_without_changing_the_node(node, arteries):

@@ -7,7 +7,6 @@ from slicer.i18n import tr as _
 
 from VesselSegLogic.cta.lumen.result import MEASURED, ArteryLumen, Stenosis
 from VesselSegLogic.errors import InputError
-from VesselSegLogic.scene.loaded_images import dicom_files_behind
 from VesselSegLogic.scene.lumen import lumen_in, update_lumen, with_artery
 from VesselSegLogic.scene.markups import points_of
 from VesselSegLogic.scene.records import findings_of, link, linked, record_of, update_record
@@ -18,7 +17,6 @@ from VesselSegLogic.scene.volumes import Node, displayed_corners, volume_for_wor
 
 from . import views
 from .cta_tasks import ARTERIES, lumen_task, path_task
-from .dicom_plugin import file_of_instance
 from .export_panel import ExportPanel, how_made
 from .logic import Logic
 from .lumen_view import LumenView
@@ -121,6 +119,11 @@ class ArteriesPanel(Panel):
         self.runner.submit(lumen_task(self._scan(), self.parameters.arteries))
 
     def _exported(self) -> tuple[object, ...]:
+        # Imported on first use, which keeps SimpleITK out of the time to open the module.
+        from VesselSegLogic.scene.loaded_images import dicom_files_behind
+
+        from .dicom_plugin import file_of_instance
+
         arteries, scan = self.parameters.arteries, self._scan()
         angiogram = linked(arteries, "angiogram")
         return (

@@ -1,5 +1,6 @@
 """The CTA tab."""
 
+from functools import partial
 from typing import Any
 
 import slicer
@@ -79,10 +80,12 @@ class CtaPanel(Panel):
             model=parameters.ctaModel,
             device=parameters.ctaDevice,
         )
-        self.runner.submit(task.then(self._show))
+        self.runner.submit(task.then(lambda arteries: self.later(partial(self._show, arteries))))
 
     def _show(self, arteries: Node) -> None:
-        scan = linked(arteries, ARTERIES)
+        scan = arteries.GetScene() and linked(arteries, ARTERIES)
+        if not scan:
+            return
         self.leave()
         views.show_arteries(scan, arteries, linked(arteries, "angiogram"))
         self.parameters.ctaVolume = self._shown = scan

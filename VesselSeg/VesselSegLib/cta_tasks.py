@@ -1,6 +1,7 @@
 """The CTA job as a task, the same for the panel and the console."""
 
 import uuid
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -15,16 +16,17 @@ from VesselSegLogic.scene.regions import edited_regions
 from VesselSegLogic.scene.segmentations import add_segmentation, fingerprint, segmentation_from_node
 from VesselSegLogic.scene.volumes import (
     Node,
-    add_volume,
+    add_node,
+    update_volume,
     volume_for_worker,
-    volume_from_node,
     volume_version,
 )
+from VesselSegLogic.scene.warp import Warp
 from VesselSegLogic.segmentation import Segmentation
 from VesselSegLogic.volume import Volume
 from VesselSegLogic.worker.messages import Call
 
-from . import kept
+from . import kept, views
 from .runner import Task
 
 # The roles in which a node refers to its scan.
@@ -32,12 +34,13 @@ ARTERIES, SEEDS, EXCLUSIONS = "arteriesOf", "seedsOf", "exclusionsOf"
 _LUMEN = "VesselSegLogic.cta.lumen.measure"
 
 
-def displayed_ct(node: Node) -> tuple[Volume, str]:
+def displayed_ct(node: Node) -> tuple[Volume | Warp, str]:
     """A scan for live feedback, and a key that stands for it. The last is kept, and so sent only once."""
     version = volume_version(node)
     if version not in kept.ct:
         kept.ct.clear()
-        kept.ct[version] = volume_from_node(node), uuid.uuid4().hex
+        scan, key = volume_for_worker(node), uuid.uuid4().hex
+        kept.ct[version] = replace(scan, key=key) if isinstance(scan, Warp) else scan, key
     return kept.ct[version]
 
 
@@ -49,7 +52,9 @@ def placed_points(scan: Node, role: str) -> list[tuple[float, float, float]]:
 def segment_task(scan: Node, *, model: str | None, **options: Any) -> Task:
     """Adds a new segmentation and angiogram, and ends with the first. The options are `analyse_cta`'s."""
     call = Call(
-        "VesselSegLogic.jobs.cta:analyse_cta", (volume_for_worker(scan),), {"model": model or None, **options}
+        "VesselSegLogic.worker.segment_steps:segment",
+        (volume_for_worker(scan),),
+        {"model": model or None, **options},
     )
     return Task(_("Segmenting the arteries"), call, lambda result: _add(scan, result, options), (scan,))
 
@@ -101,5 +106,10 @@ def _add(scan: Node, result: Any, settings: dict[str, Any]) -> Node:
     arteries = add_arteries(scan, result.arteries, made=made)
     update_record(arteries, {"model": result.model, "settings": settings})
     update_record(add_lumen(arteries, result.lumen), {"fingerprint": record_of(arteries)["fingerprint"]})
-    link(arteries, "angiogram", add_volume(scene, result.angiogram, f"{name} without bone"))
+    # With its window fixed before it has voxels, Slicer makes no histogram of them.
+    angiogram = add_node(scene, "vtkMRMLScalarVolumeNode", f"{name} without bone")
+    angiogram.CreateDefaultDisplayNodes()
+    views.set_window(angiogram, *views.ANGIOGRAPHY_WINDOW_HU)
+    update_volume(angiogram, result.angiogram)
+    link(arteries, "angiogram", angiogram)
     return arteries

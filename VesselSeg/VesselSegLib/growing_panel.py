@@ -10,6 +10,7 @@ from VesselSegLogic.scene.records import findings_of, link, newest_linked_to
 from VesselSegLogic.scene.regions import edited_regions
 from VesselSegLogic.scene.segmentations import add_segmentation, set_grid, update_segmentation
 from VesselSegLogic.scene.volumes import Node
+from VesselSegLogic.scene.warp import grid_of
 from VesselSegLogic.segmentation import Segmentation
 from VesselSegLogic.volume import Volume
 from VesselSegLogic.worker.messages import Call
@@ -95,7 +96,11 @@ class GrowingPanel(Panel):
         volume, key = displayed_ct(scan)
         call = Call("VesselSegLogic.worker.cta_steps:grow_in_smoothed", (volume, key, strength_hu), options)
         task = Task(
-            _("Growing from the seeds"), call, partial(self._show, scan, volume), (scan,), stream=_GROWN
+            _("Growing from the seeds"),
+            call,
+            partial(self._show, scan, grid_of(volume)),
+            (scan,),
+            stream=_GROWN,
         )
         self.runner.submit(task)
 

@@ -2,9 +2,10 @@
 
 from VesselSegLogic.phase_contrast import PhaseContrast
 from VesselSegLogic.scene.volumes import Node
+from VesselSegLogic.scene.warp import Warp
 from VesselSegLogic.volume import Volume
 
-ct: dict[object, tuple[Volume, str]] = {}
+ct: dict[object, tuple[Volume | Warp, str]] = {}
 """The last CT and its key for the worker, by the version of its node."""
 
 scans: dict[Node, tuple[object, PhaseContrast]] = {}

@@ -8,10 +8,8 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 
-from VesselSegLogic.cta.noise import slice_axis
 from VesselSegLogic.cta.sweep import Sphere, Sweep
 from VesselSegLogic.errors import InputError
-from VesselSegLogic.scene.cropping import shifted
 from VesselSegLogic.scene.markups import add_aid, points_of, remove
 from VesselSegLogic.scene.plots import Line, update_chart
 from VesselSegLogic.scene.volumes import (
@@ -20,6 +18,7 @@ from VesselSegLogic.scene.volumes import (
     update_volume,
     volume_for_worker,
 )
+from VesselSegLogic.scene.warp import Warp, grid_of
 from VesselSegLogic.volume import Volume
 from VesselSegLogic.worker.messages import Call
 
@@ -33,7 +32,6 @@ from .runner import Task
 from .status import Status
 
 _DENOISE = "VesselSegLogic.cta.denoise"
-_REACH_VOXELS = 4  # Half the search window and half a patch.
 
 
 class SmoothingPanel(Panel):
@@ -107,7 +105,7 @@ class SmoothingPanel(Panel):
                 self.parameters.strengthHu, self.parameters.automaticStrength = strength_hu, False
             self._automatic_for = None
 
-    def _ask_for_automatic(self, volume: Volume, key: str) -> None:
+    def _ask_for_automatic(self, volume: Volume | Warp, key: str) -> None:
         def take(strength_hu: float) -> None:
             if self.parameters.automaticStrength:
                 self.parameters.strengthHu = min(round(strength_hu), self.ui.strengthSlider.maximum)
@@ -125,12 +123,12 @@ class SmoothingPanel(Panel):
             self._ask_for_automatic(volume, key)
         if not self.ui.previewBox.checked:
             return
-        axis, index = _plane_shown(volume, logic.GetSliceNode())
+        grid = grid_of(volume)
+        axis, index = _plane_shown(grid, logic.GetSliceNode())
         wanted = key, axis, index, self.parameters.strengthHu
-        if wanted != self._previewed and 0 <= index < volume.array.shape[axis]:
+        if wanted != self._previewed and 0 <= index < grid.array.shape[axis]:
             self._previewed = wanted
-            slab, first = _slab_around(volume, axis, index)
-            arguments = (slab, axis, index - first, self.parameters.strengthHu)
+            arguments = (volume, axis, index, self.parameters.strengthHu)
             call = Call("VesselSegLogic.worker.cta_steps:smooth_plane", arguments)
             self.runner.submit(Task(_("Smoothing the slice"), call, self._show_preview, stream="preview"))
 
@@ -198,14 +196,6 @@ def _plane_shown(volume: Volume, view: Any) -> tuple[int, int]:
     normals = np.linalg.inv(volume.ijk_to_ras[:3, 2::-1])
     axis = int(np.argmax(np.abs(normals @ slice_to_ras[:3, 2]) / np.linalg.norm(normals, axis=1)))
     return axis, round(volume.kji_of(slice_to_ras[:3, 3])[axis])
-
-
-def _slab_around(volume: Volume, axis: int, index: int) -> tuple[Volume, int]:
-    """All that a plane's smoothed values depend on, and the index at which that starts."""
-    reach = 0 if axis == slice_axis(volume) else _REACH_VOXELS
-    planes = range(max(index - reach, 0), min(index + reach + 1, volume.array.shape[axis]))
-    matrix = shifted(volume.ijk_to_ras, np.eye(3)[axis] * planes[0])
-    return Volume(volume.array.take(planes, axis), matrix), planes[0]
 
 
 def _copy_window(source: Node, target: Node) -> None:

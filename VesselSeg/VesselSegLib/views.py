@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+import qt
 import slicer
 from slicer.i18n import tr as _
 
 from VesselSegLogic.scene.records import linked_or_new, record_of
+from VesselSegLogic.scene.surfaces import add_surfaces
 from VesselSegLogic.scene.volumes import Node
 
 from .layouts import FLOW_LAYOUT, STRAIGHTENED_VIEW, use_layout
@@ -112,7 +114,7 @@ def show_in_3d(segmentation: Node) -> None:
     segments = segmentation.GetSegmentation()
     segments.SetConversionParameter("Conversion method", "1")
     segments.SetConversionParameter("SurfaceNets smoothing", "1")
-    segmentation.CreateClosedSurfaceRepresentation()
+    add_surfaces(segmentation)
     views = slicer.util.getNodesByClass("vtkMRMLAbstractViewNode")
     if any(view.GetSingletonTag() == _PROJECTION_VIEW for view in views):
         others = [view.GetID() for view in views if view.GetSingletonTag() != _PROJECTION_VIEW]
@@ -130,16 +132,23 @@ def show_arteries(scan: Node, arteries: Node, angiogram: Node | None) -> None:
     """The arteries on the scan and in 3D, beside the maximum intensity projection of the angiogram."""
     if not use_layout(slicer.vtkMRMLLayoutNode.SlicerLayoutDual3DView):
         return
-    surfaces, projection = (
-        slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLViewNode") for tag in ("1", _PROJECTION_VIEW)
-    )
     slicer.util.setSliceViewerLayers(background=scan, foreground=None, fit=True, rotateToVolumePlane=False)
     show_in_3d(arteries)
     show_only(arteries)
+    # On a large scan the surfaces and the projection are both slow, so the user gets a turn between them.
+    qt.QTimer.singleShot(0, lambda: _set_up_3d_views(arteries, angiogram))
+
+
+def _set_up_3d_views(arteries: Node, angiogram: Node | None) -> None:
+    if not arteries.GetScene():
+        return
+    surfaces, projection = (
+        slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLViewNode") for tag in ("1", _PROJECTION_VIEW)
+    )
     for rendering in slicer.util.getNodesByClass("vtkMRMLVolumeRenderingDisplayNode"):
         if rendering.IsViewNodeIDPresent(projection.GetID()):
             rendering.SetVisibility(False)
-    if angiogram:
+    if angiogram and angiogram.GetScene():
         _project(angiogram, projection)
     manager = slicer.app.layoutManager()
     for widget in map(manager.threeDWidget, range(manager.threeDViewCount)):

@@ -24,7 +24,7 @@ from .volumes import (
     transformed,
 )
 
-_LABELMAP = "Binary labelmap"
+LABELMAP = "Binary labelmap"
 _GEOMETRY = "Reference image geometry"
 ALGORITHM_TYPE_TAG = "DICOM.SegmentAlgorithmType"
 
@@ -60,7 +60,7 @@ def update_segmentation(node: Node, segmentation: Segmentation, *, made: str) ->
         for value, name in region_names(part).items():
             segment = new_segment(name, value, made)
             segment.SetLabelValue(value)
-            segment.AddRepresentation(_LABELMAP, labelmap)
+            segment.AddRepresentation(LABELMAP, labelmap)
             node.GetSegmentation().AddSegment(segment, name if name in ARTERY_BY_NAME else "")
         set_findings(node, segmentation.findings)
         update_record(node, {"fingerprint": fingerprint(node)})
@@ -124,7 +124,7 @@ def labelmap_of(array: np.ndarray, ijk_to_ras: np.ndarray, first_kji: object = (
 
 
 def _with_labelmaps(node: Node) -> Node:
-    if node.GetSegmentation().ContainsRepresentation(_LABELMAP):
+    if node.GetSegmentation().ContainsRepresentation(LABELMAP):
         return node
     copy = slicer.vtkMRMLSegmentationNode()
     copy.CopyContent(node)
@@ -136,12 +136,13 @@ def _voxels(labelmap: vtk.vtkImageData | None) -> tuple[np.ndarray, np.ndarray]:
     """The value and the position of each voxel that is not 0."""
     if labelmap is None or labelmap.IsEmpty():
         return np.empty(0), np.empty((0, 3))
-    labels = Volume(array_of(labelmap), _matrix(labelmap))
+    labels = Volume(array_of(labelmap), matrix_of(labelmap))
     kji = np.unravel_index(np.flatnonzero(labels.array != 0), labels.array.shape)
     return labels.array[kji], labels.ras_of(np.column_stack(kji))
 
 
-def _matrix(image: vtk.vtkImageData) -> np.ndarray:
+def matrix_of(image: vtk.vtkImageData) -> np.ndarray:
+    """The matrix of a label map's array."""
     matrix = vtk.vtkMatrix4x4()
     image.GetImageToWorldMatrix(matrix)
     return shifted(arrayFromVTKMatrix(matrix), image.GetExtent()[4::-2])
@@ -165,7 +166,7 @@ def _stored_segments(node: Node, *, crop: bool) -> Segmentation:
         k, j, i = np.subtract(used.GetExtent(), grid.GetExtent())[4::-2]
         columns, rows, slices = used.GetDimensions()
         _merge(node, used, values, names, array[k : k + slices, j : j + rows, i : i + columns])
-    return Segmentation(array, _matrix(grid), names, findings_of(node))
+    return Segmentation(array, matrix_of(grid), names, findings_of(node))
 
 
 def _common_grid(segments: slicer.vtkSegmentation, extent_mode: int) -> slicer.vtkOrientedImageData:

@@ -103,7 +103,7 @@ def transformed(volume: AnyVolume, transform: vtk.vtkGeneralTransform) -> AnyVol
     """The volume moved by a transform. Only one that warps makes it resample."""
     matrix = linear_matrix(transform)
     if matrix is None:
-        return cast(AnyVolume, resampled(**vars(_warp(volume, transform))))
+        return cast(AnyVolume, resampled(_warp(volume, transform)))
     return replace(volume, ijk_to_ras=matrix @ volume.ijk_to_ras)
 
 

@@ -3,14 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..arteries import UNNAMED
 from ..cta.denoise import denoise
 from ..cta.grow import grow_region
+from ..cta.noise import slice_axis
 from ..io.ct import check_hounsfield
 from ..progress import Progress, no_progress
 from ..scene.cropping import cropped, shifted
 from ..segmentation import Segmentation
 from ..volume import Volume
+
+_REACH_VOXELS = 4  # Half the search window and half a patch.
 
 _smoothed: dict[tuple[str, float | None], Volume] = {}
 
@@ -32,7 +37,16 @@ def grow_in_smoothed(
     return replace(region, array=region.array * UNNAMED.label, names={UNNAMED.label: UNNAMED.name})
 
 
-def smooth_plane(slab: Volume, axis: int, index: int, strength_hu: float) -> Volume:
-    """One plane of a slab, denoised."""
-    first = [index if along == axis else 0 for along in range(3)]
-    return Volume(denoise(slab, strength_hu).array.take([index], axis), shifted(slab.ijk_to_ras, first))
+def smooth_plane(volume: Volume, axis: int, index: int, strength_hu: float) -> Volume:
+    """One plane of a scan, denoised."""
+    slab, first = _slab_around(volume, axis, index)
+    plane = denoise(slab, strength_hu).array.take([index - first], axis)
+    return Volume(plane, shifted(volume.ijk_to_ras, np.eye(3)[axis] * index))
+
+
+def _slab_around(volume: Volume, axis: int, index: int) -> tuple[Volume, int]:
+    """All that a plane's smoothed values depend on, and the index at which that starts."""
+    reach = 0 if axis == slice_axis(volume) else _REACH_VOXELS
+    planes = range(max(index - reach, 0), min(index + reach + 1, volume.array.shape[axis]))
+    matrix = shifted(volume.ijk_to_ras, np.eye(3)[axis] * planes[0])
+    return Volume(volume.array.take(planes, axis), matrix), planes[0]

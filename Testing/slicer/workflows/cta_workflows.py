@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 import slicer
 from DICOMLib import DICOMUtils
-from driving import SHIFT_MM, Workflow, cells, data_nodes, rigid_shift, unfold
+from driving import SHIFT_MM, Workflow, cells, data_nodes, rigid_shift, unfold, warping_shift
 from support.artery_phantom import ArteryPhantom
 from support.ct_study import write_ct_series
 from VesselSegLib import sample_data, views
@@ -182,12 +182,12 @@ class Growing(CtaWorkflow):
 
     def test_transformed_seeds_grow_where_they_are_displayed(self):
         self.place_seed(LEFT_TUBE)
-        shift = rigid_shift()
-        for node in (self.scan, self.growing.seeds.node):
-            node.SetAndObserveTransformNodeID(shift.GetID())
-        self.settle()
-        self.assertTrue(holds(self.growing.region, LEFT_TUBE + SHIFT_MM))
-        self.assertFalse(holds(self.growing.region, LEFT_TUBE))
+        for shift, shift_mm in ((rigid_shift(), SHIFT_MM), (None, 0), (warping_shift(), SHIFT_MM)):
+            for node in (self.scan, self.growing.seeds.node):
+                node.SetAndObserveTransformNodeID(shift and shift.GetID())
+            self.settle()
+            self.assertTrue(holds(self.growing.region, LEFT_TUBE + shift_mm))
+            self.assertEqual(holds(self.growing.region, LEFT_TUBE), shift is None)
 
 
 class Smoothing(CtaWorkflow):
@@ -212,6 +212,15 @@ class Smoothing(CtaWorkflow):
         np.testing.assert_allclose(preview.array[:, 0], smoothed.array[:, 42], atol=0.01)
         self.assertLess(smoothed.array[:, :20].std(), 6)
         self.assertIsNone(self.smoothing.preview)
+
+    def test_the_preview_of_a_warped_scan_lies_where_the_scan_is_displayed(self):
+        self.scan.SetAndObserveTransformNodeID(warping_shift().GetID())
+        for strength_hu in (80, 90):
+            self.smoothing.ui.strengthSlider.value = strength_hu
+            self.settle()
+            preview = volume_from_node(self.smoothing.preview)
+            _, rows, columns = np.rint(preview.kji_of([LEFT_TUBE + SHIFT_MM, LEFT_TUBE])).astype(int).T
+            np.testing.assert_allclose(preview.array[0, rows, columns], (400, 50), atol=NOISE_HU)
 
     def test_two_rois_give_the_plot_of_cov_and_cnr(self):
         for point in (RIGHT_TUBE, MUSCLE):

@@ -1,0 +1,13 @@
+"""The worker's part of the Segment button."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from ..jobs.cta import analyse_cta
+from ..progress import Progress, no_progress
+from ..volume import Volume
+
+
+def segment(volume: Volume, *, progress: Progress = no_progress, **options: Any) -> SimpleNamespace:
+    """The fields of `analyse_cta`'s result. Its own class would hold up Slicer with the job's imports."""
+    return SimpleNamespace(**vars(analyse_cta(volume, progress=progress, **options)))
