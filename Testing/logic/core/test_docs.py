@@ -23,7 +23,8 @@ def test_every_link_between_pages_leads_somewhere():
 def example_commands():
     for page in PAGES:
         text = page.read_text("utf-8").replace("\\\n", " ")
-        yield from re.findall(r"^(?: {4}|\.venv/bin/)?vesselseg (.+)$", text, re.MULTILINE)
+        # A line with brackets is a synopsis.
+        yield from re.findall(r"^(?: {4}|\.venv/bin/)?vesselseg ([^\[\n]+)$", text, re.MULTILINE)
 
 
 @pytest.mark.parametrize("command", sorted(set(example_commands())))

@@ -31,6 +31,8 @@ DARK = "no enhancement"
 _STATE_OF = {"": MEASURED, GAP: NOT_TRACED, DARK: OCCLUDED}
 _LOST_BELOW = 0.4  # Of the artery's calibre. A lumen this narrow explains a gap in the mask.
 _EATEN_BELOW = 0.8
+_THINNEST_BY_CALCIUM_PER_BLUR = 5.5
+_SUDDEN_MM = 1.0
 _UNROUNDNESS_MM = 1.1  # What noise as strong as the enhancement adds to a wide lumen's largest diameter.
 _LONGEST_LOST_MM = 30.0
 _WIDEST_MOUTH_MM, _GAP_EDGE_MM = 4.0, 2.0
@@ -50,7 +52,7 @@ class Survey:
 def survey(
     volume: Volume, course: Course, lumen_hu: np.ndarray, scanner: Scanner, unsure_ends: tuple[bool, bool]
 ) -> Survey:
-    """Measure along a course. At an unsure end, as much as the artery is wide is left out."""
+    """Measure along a course. At an unsure end, a little more than the artery's width is left out."""
     fit = measure_sections(volume, course, np.maximum(lumen_hu, DIMMEST_LUMEN_HU), scanner)
     parameters = fit.parameters
     area_mm2, narrowest_mm, widest_mm = _sizes(parameters, scanner)
@@ -62,7 +64,9 @@ def survey(
     doubts = np.full(len(course), "", object)
     is_unclear, is_open = _is_unclear(fit, scanner), _is_open(volume, course, lumen_hu)
     # Beside bone of uneven density, a fit may give calcium a part of what is plainly lumen.
-    is_eaten = (parameters[:, model.CALCIUM_HU] > 0) & (narrowest_mm < _EATEN_BELOW * 2 * course.radii_mm)
+    by_calcium = parameters[:, model.CALCIUM_HU] > 0
+    is_eaten = by_calcium & (narrowest_mm < _EATEN_BELOW * 2 * course.radii_mm)
+    is_unclear |= _is_bloom(narrowest_mm, by_calcium, scanner)
     doubts[is_open & (is_unclear | is_eaten)] = OPEN
     doubts[widened(is_unclear & ~is_open, 1.0)] = UNCLEAR
     doubts[is_streaked(volume, course)] = STREAK
@@ -104,6 +108,14 @@ def _is_unclear(fit: Fit, scanner: Scanner) -> np.ndarray:
     return ~(fit.misfit_hu <= allowed_hu) | (tissue_hu > level_hu(lumen_hu, 0.6))
 
 
+def _is_bloom(narrowest_mm: np.ndarray, by_calcium: np.ndarray, scanner: Scanner) -> np.ndarray:
+    """Narrowings beside calcium that are too sudden for the blur, or in too thin an artery to tell."""
+    is_sudden = narrowest_mm < median_filter(narrowest_mm, 7, mode="mirror") - _SUDDEN_MM
+    calibre_mm = np.percentile(narrowest_mm, 75)
+    is_thin = calibre_mm < _THINNEST_BY_CALCIUM_PER_BLUR * scanner.blur_within_mm
+    return widened(by_calcium, 2.0) & (is_sudden | is_thin & (narrowest_mm < _EATEN_BELOW * calibre_mm))
+
+
 def _is_open(volume: Volume, course: Course, lumen_hu: np.ndarray) -> np.ndarray:
     """Where the mask is about as wide as elsewhere, and the scan shows lumen nearly out to its edge."""
     values = sample(volume, course.planes.rays(course.radii_mm[:, None] * np.array([0.4, _EATEN_BELOW])))
@@ -133,7 +145,9 @@ def _is_at_end(volume: Volume, course: Course, unsure_ends: tuple[bool, bool]) -
     at_end = widened(np.sum(~is_inside(volume, rim), axis=(1, 2)) > 0, 1.0)
     for is_unsure, order in zip(unsure_ends, (slice(None), slice(None, None, -1)), strict=True):
         if is_unsure and not at_end[order][0]:
-            at_end[order][: steps_in(1 + 2 * course.radii_mm[order][: steps_in(3)].max())] = True
+            # A name may run on into a thinner branch, so the artery's usual width counts too.
+            width_mm = 2 * max(course.radii_mm[order][: steps_in(3)].max(), 1.5 * np.median(course.radii_mm))
+            at_end[order][: steps_in(1 + width_mm)] = True
     return at_end
 
 
