@@ -21,6 +21,7 @@ from VesselSegLogic.networks.model import load_model
 from VesselSegLogic.training.head.simulate import simulate_cta
 
 SHAPE, SPACING_MM = (460, 512, 512), (0.625, 0.43, 0.43)
+TILE = 96
 WITHOUT_BFLOAT16 = "import torch; torch.cpu._is_avx512_bf16_supported = bool; "
 COMMAND = "import sys; from VesselSegLogic.cli import main; sys.exit(main())"
 
@@ -39,14 +40,9 @@ def large_scan():
 @torch.inference_mode()
 def dynunet_pass():
     network = DynUNet(3, 1, 2, [3] * 6, [1] + [2] * 5, [2] * 5, filters=(32, 64, 128, 256, 320, 320)).eval()
-    field = torch.zeros(1, 1, *np.round(np.multiply(SHAPE, SPACING_MM) / (1, 0.75, 0.75)).astype(int))
-    # Tiles that divide the field, so that none overlaps.
-    tile = [32 * round(side / round(side / 128) / 32) for side in field.shape[2:]]
-    field = torch.zeros(
-        1, 1, *(size * (side // size) for side, size in zip(field.shape[2:], tile, strict=True))
-    )
-    sliding_window_inference(field, tile, 1, network, overlap=0)
-    return field.shape
+    # The field is 288 x 294 x 294 voxels of 1 x 0.75 x 0.75 mm; whole tiles cover 96% of it.
+    sides = np.round(np.multiply(SHAPE, SPACING_MM) / (1, 0.75, 0.75)).astype(int) // TILE * TILE
+    sliding_window_inference(torch.zeros(1, 1, *sides), [TILE] * 3, 1, network, overlap=0)
 
 
 def whole_command(scan):
@@ -71,7 +67,7 @@ def inference_alone(scan):
     ours = measure("our inference", lambda: predict_cta(grid, model, torch.device("cpu")), repeats=2)
     peer = measure(
         "MONAI's sliding window with our weights",
-        lambda: sliding_window_inference(images, (96, 96, 96), 1, network, overlap=0.25, mode="gaussian"),
+        lambda: sliding_window_inference(images, [TILE] * 3, 1, network, overlap=0.25, mode="gaussian"),
         repeats=1,
     )
     print_ratio(ours, peer, target=5)

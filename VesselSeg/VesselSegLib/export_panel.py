@@ -37,6 +37,7 @@ class ExportPanel(Panel):
         self.on(self.ui.reportButton.clicked, partial(self._export, "report"))
         self.on(self.ui.dicomButton.clicked, partial(self._export, "dicom"))
         self.on(self.ui.surfacesButton.clicked, partial(self._export, "stl", "centrelines"))
+        self.on(self.ui.caseButton.clicked, partial(self._export, "case"))
 
     def refresh(self) -> None:
         """Allow one job at a time."""

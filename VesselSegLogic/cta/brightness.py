@@ -17,7 +17,7 @@ _CALCIUM_NOISE_SIGMAS = 3
 _OWN = ((0.35, 0.8, 1.2, 1.5), (0, 1, 1, 0))
 _BRIGHTEST = ((0.6, 0.95, 1.2, 1.5), (0.4, 1, 1, 0.1))
 _RIM_OF_BONE = ((1.2, 1.5), (0, 0.5))
-_TOO_BRIGHT = ((1.15, 1.5), (0, 2))
+_BONE = ((1.0, 1.15, 1.5), (-1, 0, 2))
 
 
 def calcium_from_hu(volume: Volume, found: Prediction, names: np.ndarray) -> float:
@@ -43,7 +43,8 @@ def favour_lumen_brightness(volume: Volume, found: Prediction, lumen_hu: float, 
     """Raise, in place, the artery logit of doubtful voxels that are just as bright as the arteries.
 
     A dimmer vessel is likely a vein. A voxel beside something brighter is likely the rim of a bone, even if
-    that is a speck which only the scan's own voxels show. What is brighter itself counts more as bone.
+    that is a speck which only the scan's own voxels show. What is brighter itself counts more as bone, and
+    the rest less, so that a doubtful vessel stays in the angiogram.
     """
     at = np.unravel_index(np.flatnonzero(found.name), found.name.shape)
     ras, step_mm = found.scan.ras_of(np.transpose(at)), float(found.scan.spacing_mm[0])
@@ -54,4 +55,4 @@ def favour_lumen_brightness(volume: Volume, found: Prediction, lumen_hu: float, 
     brightest[_brightest_near(volume, ras, 0.8 * step_mm) > calcium_hu] = np.inf
     weight = np.interp(own, *_OWN) * np.interp(brightest, *_BRIGHTEST) * expit(1 - found.bone[at])
     found.artery[at] += _MOST_GAIN * (weight - np.interp(brightest, *_RIM_OF_BONE))
-    found.bone[at] += _MOST_GAIN * np.interp(own, *_TOO_BRIGHT)
+    found.bone[at] += _MOST_GAIN * np.interp(own, *_BONE)

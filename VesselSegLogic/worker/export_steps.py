@@ -1,6 +1,7 @@
 """The worker's part of the Export button: results as they stand in the scene, to files."""
 
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from ..jobs.flow import write_flow
 from ..phase_contrast import PhaseContrast
 from ..progress import Progress, no_progress
 from ..segmentation import Segmentation
+from ..training.cases import save_case
 from ..volume import Volume
 
-REPORT = "report"
+REPORT, CASE = "report", "case"
 _MOVED = (
     "The scan has been moved or changed since it was read, so the result would not fit its DICOM images. "
     "Take the transform off, or load the scan again."
@@ -40,11 +42,14 @@ def export_flow(
     output: Path,
     progress: Progress = no_progress,
 ) -> None:
-    """Write the flow job's files for the format REPORT, and otherwise `export`'s formats.
+    """Write the flow job's files for REPORT, a labelled case for CASE, and otherwise `export`'s formats.
 
     Args:
         read_from: The scan's ``files``, ``series`` and ``phase_range``.
     """
+    if CASE in formats:
+        _add_case(output, scan, result.rois)
+        return
     if REPORT in formats:
         with staged_output(_unused(output)) as stage:
             write_flow(stage, scan, result, _flow_settings(scan, result, made, read_from["phase_range"]))
@@ -68,7 +73,7 @@ def export_cta(
     output: Path,
     progress: Progress = no_progress,
 ) -> None:
-    """Write the CTA job's files for the format REPORT, and otherwise `export`'s formats.
+    """Write the CTA job's files for REPORT, a labelled case for CASE, and otherwise `export`'s formats.
 
     Args:
         files: The scan's DICOM files, if it has any.
@@ -77,6 +82,9 @@ def export_cta(
     """
     scan = _as_in_files(files, corners_ras) if "dicom" in formats and files else scan
     arteries = resample_like(arteries, scan)
+    if CASE in formats:
+        _add_case(output, scan, arteries)
+        return
     if angiogram:
         # What the user has added to the arteries may have been removed as bone.
         bone_free = resample_like(angiogram, scan, nearest=True, fill=angiogram.array.min()).array
@@ -94,6 +102,12 @@ def export_cta(
     with staged_output(_unused(output)) as stage:
         job = CtaResult(arteries=arteries, angiogram=angiogram, model=record["model"], lumen=lumen)
         write_cta(stage, job, record["settings"])
+
+
+def _add_case(folder: Path, scan: Volume | PhaseContrast, regions: Segmentation) -> None:
+    """Cases are numbered, since the name of a node may be a patient's."""
+    names = (f"case-{number:03d}" for number in count(1))
+    save_case(folder, next(name for name in names if not (folder / name).exists()), scan, regions)
 
 
 def _unused(output: Path) -> Path:

@@ -24,6 +24,7 @@ from VesselSegLogic.scene.regions import rename_region, set_region
 from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node
 from VesselSegLogic.scene.tables import rows_of
 from VesselSegLogic.scene.volumes import add_volume, volume_from_node
+from VesselSegLogic.training.cases import find_cases
 
 NOISE_HU = 15
 RIGHT_TUBE, LEFT_TUBE, MUSCLE = np.array([[10.0, 0, 0], [-10, 0, 0], [0, 12, 0]])
@@ -305,6 +306,11 @@ class Narrowing(CtaWorkflow):
         self.measure(scan)
         self.export(self.arteries.export.ui.dicomButton, "out")
         self.assertEqual(pydicom.dcmread(self.folder / "out/dicom/measurements.dcm").Modality, "SR")
+        self.export(self.arteries.export.ui.surfacesButton, "out")
+        self.assertTrue(list((self.folder / "out").rglob("*.stl")))
+        self.export(self.arteries.export.ui.caseButton, "cases")
+        saved, labels = find_cases(self.folder / "cases", "cta")[0].read()
+        self.assertGreater(np.median(saved.array[labels.array > 0]), 300)
         scan.GetParentTransformNode().SetAndObserveTransformNodeID(rigid_shift().GetID())
         self.export(self.arteries.export.ui.dicomButton, "moved")
         self.assertIn("has been moved", self.message)

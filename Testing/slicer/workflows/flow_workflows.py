@@ -15,10 +15,12 @@ from VesselSegLib import installer, sample_data
 from VesselSegLib.parameters import FLOW_TAB
 
 from VesselSegLogic import Volume
+from VesselSegLogic.flow.measure import measure_flow
 from VesselSegLogic.scene.markups import points_of
 from VesselSegLogic.scene.records import linked
 from VesselSegLogic.scene.tables import rows_of
 from VesselSegLogic.scene.volumes import add_volume
+from VesselSegLogic.training.cases import find_cases
 
 RICA, LICA = NECK[:2]
 
@@ -223,6 +225,15 @@ class EditingRois(FlowWorkflow):
         self.assertEqual((segment.SegmentLabel, segment.SegmentAlgorithmType), ("Jugular", "SEMIAUTOMATIC"))
         self.export(self.panel.export.ui.reportButton, "out")
         self.assertIn("holds an earlier result", self.message)
+
+    def test_corrected_cases_are_added_to_a_folder_that_training_reads(self):
+        self.open_with_true_rois()
+        self.export(self.panel.export.ui.caseButton, "cases")
+        self.export(self.panel.export.ui.caseButton, "cases")
+        cases = find_cases(self.folder / "cases", "flow")
+        self.assertEqual([case.name for case in cases], ["case-001", "case-002"])
+        flows = measure_flow(*cases[0].read()).flows_ml_min
+        self.assertAlmostEqual(flows["LICA"], self.flows()["LICA"], delta=1)
 
     def test_a_second_scan_gives_the_reserve(self):
         self.open_with_true_rois([replace(tube, peak_cm_s=1.3 * tube.peak_cm_s) for tube in NECK], "after")
