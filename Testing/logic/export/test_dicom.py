@@ -74,9 +74,8 @@ def positions_by_name(path):
     steps = steps * np.array(shared.PixelMeasuresSequence[0].PixelSpacing, float)[:, None]
     planes = seg.pixel_array.reshape(-1, seg.Rows, seg.Columns)
     for plane, group in zip(planes, seg.PerFrameFunctionalGroupsSequence, strict=True):
-        name = seg.SegmentSequence[
-            group.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1
-        ].SegmentLabel
+        (segment,) = group.get("SegmentIdentificationSequence") or shared.SegmentIdentificationSequence
+        name = seg.SegmentSequence[segment.ReferencedSegmentNumber - 1].SegmentLabel
         lps = np.argwhere(plane) @ steps + np.array(
             group.PlanePositionSequence[0].ImagePositionPatient, float
         )

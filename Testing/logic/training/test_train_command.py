@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -100,8 +101,11 @@ def test_a_papers_preset_sets_the_recipe_and_yields_to_other_options(tmp_path, f
 def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, folders, modality):
     options = ("--data", folders[modality], *TINY, *CASES_ONLY)
     output, checkpoint = tmp_path / "killed.safetensors", tmp_path / "killed.checkpoint"
+    # Rounding depends on the number of threads, and a Dask cluster leaves its own in the environment.
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(torch.get_num_threads()))
     killed = subprocess.run(
-        [sys.executable, "-c", DIES_AT_FIRST_CHECKPOINT, *command(modality, output, *options)]
+        [sys.executable, "-c", DIES_AT_FIRST_CHECKPOINT, *command(modality, output, *options)],
+        env=os.environ | threads,
     )
     assert (killed.returncode, checkpoint.exists(), output.exists()) == (9, True, False)
     assert main(command(modality, output, *options, "--seed", 1)) == 2
