@@ -1,10 +1,16 @@
+import ast
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from VesselSegLogic.cli import command_parser
+from VesselSegLogic.io.export.phase_contrast import write_phase_contrast
+from VesselSegLogic.io.volume import read_volume, write_volume
+from VesselSegLogic.resources import resource_path
+from VesselSegLogic.training.neck import simulate_neck
 
 ROOT = Path(__file__).resolve().parents[3]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("Resources/*/*.md")]
@@ -30,3 +36,33 @@ def example_commands():
 @pytest.mark.parametrize("command", sorted(set(example_commands())))
 def test_every_example_command_is_understood(command):
     assert callable(command_parser().parse_args(shlex.split(command, comments=True)).run)
+
+
+def python_examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("page", "found"),
+    [
+        ("cta.md", lambda names: names["arteries"].names.values()),
+        ("flow.md", lambda names: names["result"].flows_ml_min),
+        ("flow-models.md", lambda names: names["neck"].flows_ml_min),
+    ],
+)
+def test_the_python_examples_of_the_two_jobs_run(page, found, tmp_path, monkeypatch):
+    write_volume(read_volume(resource_path("SampleData", "simulated-cta.nrrd")), tmp_path / "scan.nii.gz")
+    (tmp_path / "dicom-folder").mkdir()
+    write_phase_contrast(simulate_neck(1).scan, tmp_path / "dicom-folder")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in python_examples(ROOT / "docs" / page):
+        exec(code, names)
+    assert "LICA" in found(names)
+
+
+def test_every_python_example_imports_names_that_exist():
+    trees = [ast.parse(code) for page in PAGES if page.name != "console.md" for code in python_examples(page)]
+    imports = [node for tree in trees for node in tree.body if isinstance(node, ast.ImportFrom)]
+    assert imports
+    assert all(hasattr(import_module(node.module), alias.name) for node in imports for alias in node.names)

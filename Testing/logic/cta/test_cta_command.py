@@ -70,6 +70,14 @@ def test_real_bone_is_no_artery_even_where_it_is_as_dim(circle, name):
     assert arteries.array[at(arteries, BONE_POINTS[name])] == 0
 
 
+def test_the_real_carotids_are_named_by_side_and_measured_as_inside_the_skull(circle):
+    _, arteries, folder = circle
+    labels = [arteries.array[at(arteries, ARTERY_POINTS[f"{side} carotid"])] for side in ("right", "left")]
+    assert [arteries.names[label] for label in labels] == ["RICA", "LICA"]
+    with (folder / "lumen.csv").open(encoding="utf-8-sig") as table:
+        assert {row["definition"] for row in csv.DictReader(table)} == {"WASID", ""}
+
+
 def test_the_results_lie_on_the_scan_and_name_their_model(circle):
     scan, arteries, folder = circle
     angiogram = read_volume(folder / "angiogram.nrrd")

@@ -17,7 +17,7 @@ from ..points import checked_points, point_text, voxel_at
 from .calibration import calibrate
 from .centreline import chained, trace_pieces
 from .course import WIDEST_RADIUS_MM, Course, course_between, course_through
-from .curves import steps_in
+from .curves import STEP_MM, steps_in
 from .evidence import COMMON_CAROTIDS, EXTERNAL_CAROTIDS, INTERNAL_CAROTIDS, VERTEBRALS, Evidence
 from .levels import DIMMEST_LUMEN_HU
 from .result import MEASURED, NOT_ASSESSED, NOT_TRACED, ArteryLumen, LumenResult
@@ -30,6 +30,7 @@ _SHORTEST_PATH_MM = 10.0
 _LARGEST_ARTERY_ML = 500.0
 _INTRACRANIAL_VERTEBRAL_MM = 25.0
 _INTRACRANIAL_CAROTID_MM = 50.0
+_SIPHON_STRAIGHTNESS = 0.85  # The distance between its ends, over its length.
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +170,10 @@ def _intracranial_from(volume: Volume, traced: _Traced, lumen_hu: np.ndarray) ->
         return entry
     # A short carotid that passes bone and ends in its branches is in a scan of the brain alone.
     is_short = count < steps_in(_INTRACRANIAL_CAROTID_MM)
-    return 0 if is_short and beyond and not before and bone_share.any() else count
+    points = traced.course.planes.centres
+    is_siphon = np.linalg.norm(points[-1] - points[0]) < _SIPHON_STRAIGHTNESS * STEP_MM * count
+    has_no_neck = not before or (before == {UNNAMED.name} and is_siphon)
+    return 0 if is_short and beyond and has_no_neck and bone_share.any() else count
 
 
 def _result(arteries: list[ArteryLumen]) -> LumenResult:

@@ -120,10 +120,10 @@ def _blind_spots(evidence: Evidence) -> list[_BlindSpot]:
     doubts, spots = evidence.survey.doubts, []
     for doubt in (GAP, UNNAMED, STENT, STREAK, DIM, UNCLEAR):
         status = NOT_TRACED if doubt == GAP else NOT_ASSESSED
-        for run in runs(doubts == doubt, _SHORTEST_BLIND_SPOT_MM if doubt == UNCLEAR else 0):
-            spots.append(
-                _BlindSpot(status, f"{status.capitalize()} {evidence.place(run)}: {doubt}.", run.start)
-            )
+        if found := runs(doubts == doubt, _SHORTEST_BLIND_SPOT_MM if doubt == UNCLEAR else 0):
+            place = evidence.place(slice(found[0].start, found[-1].stop))
+            where = place if len(found) == 1 else f"in {len(found)} stretches {place}"
+            spots.append(_BlindSpot(status, f"{status.capitalize()} {where}: {doubt}.", found[0].start))
     if evidence.stray_mm >= SHORTEST_MM:
         note = f"Not traced: {evidence.stray_mm:.0f} mm of its mask do not follow on from the rest."
         spots.append(_BlindSpot(NOT_TRACED, note, 0))
