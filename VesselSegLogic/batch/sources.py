@@ -8,7 +8,7 @@ from os.path import commonpath
 from pathlib import Path
 
 from ..io.file_names import is_image_file, labelled_stem, scan_stem, visible_files, with_companions
-from ..io.output import RESULT_FILE
+from ..io.output import ANGIOGRAM_FILE, RESULT_FILE
 from .identify import DicomIndex, read_sidecar
 from .store import RESULT_FOLDERS, STATE_FOLDER, SUMMARY_FILES
 
@@ -54,7 +54,7 @@ def scan_folders(root: Path, output: Path) -> Iterator[tuple[Path, list[Path]]]:
             files = [path for path in files if path.name not in SUMMARY_FILES]
         if "dataset_description.json" in names:
             subfolders[:] = [name for name in subfolders if name not in _BIDS_SIDE_FOLDERS]
-        yield folder, [path for path in files if RESULT_FILE not in names or path.name != "angiogram.nrrd"]
+        yield folder, [path for path in files if RESULT_FILE not in names or path.name != ANGIOGRAM_FILE]
 
 
 def _by_name(folder: Path, images: Iterable[Path]) -> list[Source]:

@@ -19,6 +19,7 @@ from ..version import __version__
 
 RESULT_FILE = "result.json"
 SEGMENTATION_FILE = "arteries.seg.nrrd"
+ANGIOGRAM_FILE = "angiogram.nrrd"
 RESULT_FORMAT_VERSION = 1
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..cta.lumen.result import LumenResult
 from ..findings import Finding
 from ..io.ct import read_ct
-from ..io.output import SEGMENTATION_FILE, staged_output, write_result
+from ..io.output import ANGIOGRAM_FILE, SEGMENTATION_FILE, staged_output, write_result
 from ..io.segmentation import write_segmentation
 from ..io.volume import write_volume
 from ..progress import Progress, no_progress, progress_within
@@ -111,7 +111,7 @@ def write_cta(folder: Path, result: CtaResult, settings: Mapping[str, object]) -
     folder.mkdir(exist_ok=True)
     arteries, model = result.arteries, result.model
     write_segmentation(arteries, folder / SEGMENTATION_FILE)
-    write_volume(result.angiogram, folder / "angiogram.nrrd")
+    write_volume(result.angiogram, folder / ANGIOGRAM_FILE)
     write_lumen(result.lumen, folder)
     write_cta_report(
         folder,

@@ -16,7 +16,7 @@ from ..flow.measure import measure_flow
 from ..io.ct import find_ct_stack, read_ct
 from ..io.dicom.stack import read_stack
 from ..io.export.source import Made
-from ..io.output import RESULT_FILE, RESULT_FORMAT_VERSION, SEGMENTATION_FILE
+from ..io.output import ANGIOGRAM_FILE, RESULT_FILE, RESULT_FORMAT_VERSION, SEGMENTATION_FILE
 from ..io.pcmri.read import Paths, chosen_acquisition, path_list, read_phase_contrast
 from ..io.resample import resample_like
 from ..io.segmentation import read_segmentation
@@ -88,7 +88,7 @@ def _cta_result(
 
     stack = find_ct_stack(path, series=series) if path.is_dir() or image_format(path) is None else None
     volume = read_stack(stack) if stack else read_ct(path)
-    angiogram = read_volume(folder / "angiogram.nrrd")
+    angiogram = read_volume(folder / ANGIOGRAM_FILE)
     # DICOM objects must never be filed under another patient, so the voxels themselves are compared.
     scan = resample_like(volume, angiogram, nearest=True).array
     if np.mean((angiogram.array[::4] != scan[::4]) & (angiogram.array[::4] != REMOVED_HU)) > 0.01:

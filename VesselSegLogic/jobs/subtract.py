@@ -4,7 +4,7 @@ from os import PathLike
 
 from ..cta.subtract import Subtraction, subtract
 from ..io.ct import read_ct
-from ..io.output import SEGMENTATION_FILE, staged_output, write_result
+from ..io.output import ANGIOGRAM_FILE, SEGMENTATION_FILE, staged_output, write_result
 from ..io.segmentation import write_segmentation
 from ..io.volume import write_volume
 from ..progress import Progress, no_progress
@@ -24,7 +24,7 @@ def run_subtract(
         result = subtract(
             read_ct(contrast, series=series), read_ct(plain, series=plain_series), progress=progress
         )
-        write_volume(result.angiogram, stage / "angiogram.nrrd")
+        write_volume(result.angiogram, stage / ANGIOGRAM_FILE)
         write_segmentation(result.labels, stage / SEGMENTATION_FILE)
         write_result(stage, "subtract", settings={}, findings=result.labels.findings)
     return result

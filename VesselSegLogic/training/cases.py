@@ -14,7 +14,7 @@ from ..io.case_list import ListedCase, read_case_list
 from ..io.ct import read_ct
 from ..io.dicom.series import files_in, read_header
 from ..io.export.phase_contrast import write_phase_contrast
-from ..io.output import staged_output
+from ..io.output import SEGMENTATION_FILE, staged_output
 from ..io.pcmri.images import identity_key
 from ..io.pcmri.read import read_phase_contrast
 from ..io.resample import resample_like
@@ -182,5 +182,5 @@ def save_case(
             write_phase_contrast(scan, stage)
         else:
             write_volume(scan, stage / "scan.nrrd")
-        write_segmentation(segmentation, stage / "arteries.seg.nrrd")
+        write_segmentation(segmentation, stage / SEGMENTATION_FILE)
     return target
