@@ -29,10 +29,15 @@ class Segmentation(Volume):
             raise InputError(f"The labels are stored as {self.array.dtype}. Give whole numbers.")
 
 
+def present_values(labels: np.ndarray) -> list[int]:
+    """The values other than 0, in order. Slice by slice, nothing of the scan's size is allocated."""
+    return np.unique(np.concatenate([plane[plane != 0] for plane in labels])).tolist()
+
+
 def artery_segmentation(labels: Volume, findings: tuple[Finding, ...] = ()) -> Segmentation:
     """Name the values of a label map that follows the table in `arteries`."""
     array = labels.array.astype(np.uint8, copy=False)
-    present = set(np.unique(array[array != 0]))
+    present = present_values(array)
     names = {artery.label: artery.name for artery in ARTERIES if artery.label in present}
     return Segmentation(array, labels.ijk_to_ras, names, findings)
 

@@ -5,9 +5,11 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from ..errors import InputError
+from ..errors import InputError, resource_failure
+from ..process import set_up_process
 from ..version import __version__
 
+_INTERRUPTED = 130  # What a shell reports after Ctrl+C.
 _COMMAND_MODULES: tuple[str, ...] = (
     # One module a line, in the order of the help text.
     "demo",
@@ -41,10 +43,22 @@ def command_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one subcommand, and return 0 when it is done or 2 when its input is refused."""
+    """Run one subcommand, and return 0 when it is done or 2 when its input is refused.
+
+    Without `argv` it takes the process's own arguments, and sets the process up for that one job.
+    """
+    if argv is None:
+        set_up_process()
     arguments = command_parser().parse_args(argv)
     try:
         return arguments.run(arguments) or 0
     except InputError as error:
-        print(f"vesselseg {arguments.command}: {error}", file=sys.stderr)
-        return 2
+        status, message = 2, str(error)
+    except KeyboardInterrupt:
+        status, message = _INTERRUPTED, "Stopped before it was done."
+    except Exception as error:
+        if not (reason := resource_failure(error)):
+            raise
+        status, message = 1, reason
+    print(f"vesselseg {arguments.command}: {message}", file=sys.stderr)
+    return status

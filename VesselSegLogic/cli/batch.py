@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from .options import Commands, add_device, add_output_folder
+from .options import Commands, add_device, add_labels, add_output_folder, labels_of
 
 
 def add_commands(commands: Commands) -> None:
@@ -17,7 +17,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run the cases on this Dask cluster instead")
     parser.add_argument("--venc", type=float, metavar="CM_S", help="the VENC of the scans that state none")
-    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the values of the list's ROIs")
+    add_labels(parser, "names for the values of the list's ROIs")
     parser.add_argument("--cta-model", metavar="NAME|FILE", help="a bundled model's name, or a model file")
     parser.add_argument("--flow-model", metavar="NAME|FILE", help="the same for phase contrast")
     add_device(parser)
@@ -26,7 +26,6 @@ def add_commands(commands: Commands) -> None:
 
 def _run(arguments: argparse.Namespace) -> int:
     from ..batch.run import run_batch
-    from ..io.segmentation import parse_labels
 
     cohort = run_batch(
         arguments.source,
@@ -37,7 +36,7 @@ def _run(arguments: argparse.Namespace) -> int:
         flow_model=arguments.flow_model,
         device=arguments.device,
         venc_cm_s=arguments.venc,
-        labels=parse_labels(arguments.labels) if arguments.labels else None,
+        labels=labels_of(arguments.labels),
         # Lines and not a bar, because a long batch is mostly followed in a log.
         progress=lambda _, step: print(step, file=sys.stderr),
     )

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from .options import Commands, add_output_folder, print_findings
+from .options import Commands, add_labels, add_output_folder, add_tolerance_mm, labels_of, print_findings
 
 
 def add_commands(commands: Commands) -> None:
@@ -12,26 +12,21 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("prediction", type=Path, help="the label map to score")
     parser.add_argument("reference", type=Path, help="the label map that is taken as true")
     add_output_folder(parser)
-    parser.add_argument(
-        "--labels", metavar="1=RICA,...", help="names for the reference's values, and a bare prediction's"
-    )
-    parser.add_argument("--prediction-labels", metavar="1=RICA,...", help="other names for the prediction's")
-    parser.add_argument(
-        "--tolerance", type=float, default=1.0, metavar="MM", help="the distance that surface Dice accepts"
-    )
+    add_labels(parser, "names for the reference's values, and a bare prediction's")
+    add_labels(parser, "other names for the prediction's", "--prediction-labels")
+    add_tolerance_mm(parser)
     parser.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from ..io.segmentation import parse_labels
     from ..jobs.compare import run_compare
 
     comparison = run_compare(
         arguments.prediction,
         arguments.reference,
         arguments.output,
-        labels=parse_labels(arguments.labels) if arguments.labels else None,
-        prediction_labels=parse_labels(arguments.prediction_labels) if arguments.prediction_labels else None,
+        labels=labels_of(arguments.labels),
+        prediction_labels=labels_of(arguments.prediction_labels),
         tolerance_mm=arguments.tolerance,
     )
     print_findings(comparison.findings)

@@ -4,7 +4,15 @@ import argparse
 from pathlib import Path
 
 from ..networks.catalogue import MODALITIES
-from .options import Commands, add_device, add_output_folder, progress_bar
+from .options import (
+    Commands,
+    add_device,
+    add_labels,
+    add_output_folder,
+    add_tolerance_mm,
+    labels_of,
+    progress_bar,
+)
 
 
 def add_commands(commands: Commands) -> None:
@@ -16,16 +24,13 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--model", action="append", metavar="NAME|FILE", help="once for each model (default: the default one)"
     )
-    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the values of the label maps")
-    parser.add_argument(
-        "--tolerance", type=float, default=1.0, metavar="MM", help="the distance that surface Dice accepts"
-    )
+    add_labels(parser, "names for the values of the label maps")
+    add_tolerance_mm(parser)
     add_device(parser)
     parser.set_defaults(run=_run)
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from ..io.segmentation import parse_labels
     from ..jobs.evaluate import run_evaluate
     from ..training.evaluation import MEAN
 
@@ -35,7 +40,7 @@ def _run(arguments: argparse.Namespace) -> None:
             arguments.data,
             arguments.output,
             models=arguments.model or [None],
-            labels=parse_labels(arguments.labels) if arguments.labels else None,
+            labels=labels_of(arguments.labels),
             tolerance_mm=arguments.tolerance,
             device=arguments.device,
             progress=progress,

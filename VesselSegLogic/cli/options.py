@@ -25,6 +25,25 @@ def add_series(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--series", help="the series to use, where a folder holds several that fit")
 
 
+def add_labels(parser: argparse.ArgumentParser, meaning: str, flag: str = "--labels") -> None:
+    """Add an option that `labels_of` reads."""
+    parser.add_argument(flag, metavar="1=RICA,...", help=meaning)
+
+
+def labels_of(text: str | None) -> dict[int, str] | None:
+    """The mapping that such an option gives, or None where it was left out."""
+    from ..io.segmentation import parse_labels
+
+    return parse_labels(text) if text else None
+
+
+def add_tolerance_mm(parser: argparse.ArgumentParser) -> None:
+    """Add surface Dice's ``--tolerance``."""
+    parser.add_argument(
+        "--tolerance", type=float, default=1.0, metavar="MM", help="the distance that surface Dice accepts"
+    )
+
+
 def add_device(parser: argparse.ArgumentParser) -> None:
     """Add ``--device``."""
     parser.add_argument(

@@ -6,7 +6,15 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from ..training.studies.settings import CLICKS, INPUTS, PAPER_SIZES, SMALL_SIZES
-from .options import Commands, add_device, add_output_folder, print_findings, progress_bar
+from .options import (
+    Commands,
+    add_device,
+    add_labels,
+    add_output_folder,
+    labels_of,
+    print_findings,
+    progress_bar,
+)
 from .train import widths
 
 _RECIPE_OPTIONS = ("widths", "steps", "batch_size", "seed")
@@ -47,7 +55,7 @@ def _add_common_options(parser: argparse.ArgumentParser) -> None:
         "--data", type=Path, metavar="DIR", help="labelled cases; without it, all is simulated"
     )
     source.add_argument("--patients", type=int, help="how many to simulate")
-    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the values of the label maps")
+    add_labels(parser, "names for the values of the label maps")
     parser.add_argument("--test-share", type=float, metavar="SHARE", help="of the patients, for scoring")
     parser.add_argument("--paper", action="store_true", help="the paper's sizes and recipe; needs a GPU")
     parser.add_argument("--widths", type=widths, metavar="N,N,...", help="channels of each level")
@@ -58,7 +66,6 @@ def _add_common_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _study(arguments: argparse.Namespace) -> None:
-    from ..io.segmentation import parse_labels
     from ..jobs.study import run_study
     from ..report.page import REPORT_FILE
 
@@ -72,7 +79,7 @@ def _study(arguments: argparse.Namespace) -> None:
             arguments.output,
             replace(size, recipe=recipe, **given(field.name for field in fields(size))),
             data=arguments.data,
-            labels=parse_labels(arguments.labels) if arguments.labels else None,
+            labels=labels_of(arguments.labels),
             device=arguments.device,
             progress=progress,
         )

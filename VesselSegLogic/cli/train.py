@@ -15,7 +15,7 @@ from ..training.settings import (
     SCHEDULES,
     TrainingSettings,
 )
-from .options import Commands, add_device, progress_bar
+from .options import Commands, add_device, add_labels, labels_of, progress_bar
 
 
 def widths(text: str) -> tuple[int, ...]:
@@ -36,7 +36,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--data", type=Path, metavar="DIR", help="labelled cases; without it, all is simulated"
     )
-    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the values of their label maps")
+    add_labels(parser, "names for the values of their label maps")
     parser.add_argument(
         "--held-out",
         type=float,
@@ -68,7 +68,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    from ..io.segmentation import parse_labels
     from ..jobs.train import run_train
 
     given = {field.name: getattr(arguments, field.name) for field in fields(TrainingSettings)}
@@ -80,7 +79,7 @@ def _train(arguments: argparse.Namespace) -> None:
             arguments.output,
             replace(recipe, **{name: value for name, value in given.items() if value is not None}),
             data=arguments.data,
-            labels=parse_labels(arguments.labels) if arguments.labels else None,
+            labels=labels_of(arguments.labels),
             held_out_share=arguments.held_out,
             anatomy=arguments.anatomy,
             start_from=arguments.start_from,

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arteries import ARTERIES, ARTERY_BY_NAME, CATEGORY_SNOMED_CODE, SIDE_SNOMED_CODES, Artery
 from ..errors import InputError
-from ..segmentation import Segmentation
+from ..segmentation import Segmentation, present_values
 from .image import Image
 from .itk import write_itk
 from .volume import read_image
@@ -139,8 +139,7 @@ def terminology_entry(artery: Artery) -> str:
 
 def region_names(segmentation: Segmentation) -> dict[int, str]:
     """A name for each value that is named or present, in order; a bare value 3 is ``roi_3``."""
-    present = np.unique(segmentation.array[segmentation.array != 0]).tolist()
-    values = sorted({*present, *segmentation.names})
+    values = sorted({*present_values(segmentation.array), *segmentation.names})
     return {int(value): segmentation.names.get(value, f"roi_{value}") for value in values}
 
 

@@ -13,7 +13,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, resource_failure
+from ..process import set_up_process
 from .messages import (
     PROGRESS_FILE,
     REPLY_FILE,
@@ -27,6 +28,7 @@ from .messages import (
 def serve(folder: str) -> None:
     """Answer calls until the parent goes away."""
     faulthandler.enable()
+    set_up_process()
     mailbox = Mailbox(Path(folder), resend=False)
     announced: queue.Queue[bytes] = queue.Queue()
     threading.Thread(target=_listen, args=(_take_standard_input(), announced, folder), daemon=True).start()
@@ -69,10 +71,8 @@ def _explained(error: Exception) -> Exception:
             f"The Python package {error.name} is not installed for {sys.executable}. "
             "Install VesselSeg's packages, or choose another Python under Settings."
         )
-    if isinstance(error, MemoryError) or "allocate memory" in str(error) or "out of memory" in str(error):
-        return WorkerError(
-            "The worker ran out of memory. Close other programs, crop the scan, or choose another device."
-        )
+    if reason := resource_failure(error):
+        return WorkerError(reason)
     failure = WorkerError(
         f"The worker failed with {type(error).__name__}: {error}\n"
         "Try again; if it recurs, reinstall its packages or report this message."
