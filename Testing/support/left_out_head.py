@@ -51,13 +51,16 @@ class LeftOutHead:
         corner = [side.start for side in FIELD[::-1]]
         self.warp = RBFInterpolator(LANDMARKS[:, :3], LANDMARKS[:, 3:] - corner, kernel="linear", degree=1)
 
+    def warped(self, trees):
+        moved = {
+            kind: [replace(tube, points=self.warp(tube.points)) for tube in tubes if len(tube.radii)]
+            for kind, tubes in trees.items()
+        }
+        return moved | {"air": []}
+
     def patient(self, seed):
         rng = np.random.default_rng([seed, 3])
-        trees = head_trees(rng, self.soft)
-        for kind, tubes in trees.items():
-            trees[kind] = [replace(tube, points=self.warp(tube.points)) for tube in tubes if len(tube.radii)]
-        trees["air"] = []
-        return with_trees(rng, self.anatomy, trees, plaques=8)
+        return with_trees(rng, self.anatomy, self.warped(head_trees(rng, self.soft)), plaques=8)
 
 
 def scanned(patient, protocol, seed):
