@@ -53,19 +53,23 @@ def parse_labels(text: str) -> dict[int, str]:
 
 
 def standard_name(name: str) -> str:
-    """Our name for an artery that is spelt another way ("rica", "Right internal carotid artery").
+    """Our name for an artery that is spelt another way ("rica", "R-ICA", "Right internal carotid artery").
 
     Any other name is only stripped of outer spaces.
     """
     words = _words(name)
-    for artery in ARTERIES:
-        if words in (_words(artery.name), _words(f"{artery.side or ''} {artery.kind}")):
-            return artery.name
-    return name.strip()
+    return next((artery.name for artery in ARTERIES if words in _spellings(artery)), name.strip())
+
+
+def _spellings(artery: Artery) -> list[list[str]]:
+    side = artery.side or ""
+    sides = (side, side[0], f"{side[0]}t") if side else ("",)
+    kinds = (artery.name[bool(side) :], artery.kind, artery.kind.removesuffix(" artery"))
+    return [_words(artery.name), *(_words(f"{each} {kind}") for each in sides for kind in kinds)]
 
 
 def _words(text: str) -> list[str]:
-    return sorted(re.findall(r"[^\s,_()-]+", text.casefold()))
+    return sorted(re.findall(r"[^\s,._()\u2010-\u2015-]+", text.casefold()))
 
 
 def _whole_numbers(array: np.ndarray, path: Path) -> np.ndarray:
@@ -149,7 +153,7 @@ def segment_color(value: int, name: str) -> tuple[float, float, float]:
     return artery.color if artery else colorsys.hsv_to_rgb(value * _HUE_STEP % 1, 0.6, 0.9)
 
 
-def write_segmentation(segmentation: Segmentation, path: str | PathLike[str]) -> None:
+def write_segmentation(segmentation: Segmentation, path: str | PathLike[str], *, extra_fields: Mapping[str, str] | None = None) -> None:
     """Write a one-layer .seg.nrrd on the segmentation's grid, with names, colours and terminology."""
     path = Path(path)
     if path.suffix != ".nrrd":
@@ -159,6 +163,7 @@ def write_segmentation(segmentation: Segmentation, path: str | PathLike[str]) ->
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
         "VesselSeg_FormatVersion": str(FORMAT_VERSION),
+        **(extra_fields or {}),
     }
     extent = " ".join(f"0 {length - 1}" for length in segmentation.array.shape[::-1])
     for number, (value, name) in enumerate(region_names(segmentation).items()):

@@ -83,6 +83,12 @@ def test_slicers_own_spelling_of_an_artery_is_understood():
     assert standard_name(" Internal carotid artery ") == "Internal carotid artery"
 
 
+def test_a_side_and_an_abbreviation_name_an_artery_in_either_order():
+    spellings = ["R-ICA", "ica_r", "Right ICA", "Rt. ICA", "R\N{EN DASH}ICA", "right internal carotid"]
+    assert {standard_name(name) for name in spellings} == {"RICA"}
+    assert [standard_name(name) for name in ("L VA", "ICA", "R-ICA 2")] == ["LVA", "ICA", "R-ICA 2"]
+
+
 @pytest.mark.parametrize("text", ["", "RICA", "1=RICA,1=LICA", "0=RICA", "1=", "1.5=RICA"])
 def test_unclear_labels_are_refused(text):
     with pytest.raises(InputError, match="1=RICA,2=LICA"):
