@@ -11,7 +11,7 @@ from support.pcmri_files import write_siemens
 
 from VesselSegLogic import measure_flow, read_phase_contrast
 from VesselSegLogic.flow.tables import flow_table
-from VesselSegLogic.jobs.flow import analyse_flow, run_flow
+from VesselSegLogic.jobs.flow import FlowRequest, analyse_flow, run_flow
 from VesselSegLogic.training.neck import Protocol, simulate_neck
 
 WARM_TARGET_S, COLD_TARGET_S, EDIT_TARGET_S = 1.0, 4.0, 0.1
@@ -34,7 +34,7 @@ def time_scan(frames, folder):
     )
     if frames == 10:
         against(WARM_TARGET_S, warm)
-        measure("  with every file and the report", lambda: run_flow(scan, out))
+        measure("  with every file and the report", lambda: run_flow(FlowRequest(paths=scan), out))
         command = [sys.executable, "-m", "VesselSegLogic.cli", "flow", scan, "-o", out]
         cold = measure(
             "vesselseg flow, cold", lambda: subprocess.run(command, check=True, capture_output=True)

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from .options import Commands, add_model, add_output_folder, print_findings, progress_bar
+from .options import (
+    Commands,
+    add_labels,
+    add_model,
+    add_output_folder,
+    labels_of,
+    print_findings,
+    progress_bar,
+)
 
 if TYPE_CHECKING:
     from ..flow.tables import Table
@@ -53,7 +61,7 @@ def _add_options(parser: argparse.ArgumentParser, *, is_single: bool) -> None:
     for flag, options in _PER_SCAN_OPTIONS.items():
         group.add_argument(flag, action="store" if is_single else "append", **options)
     parser.add_argument("--phase-range", metavar="LOW,HIGH", help="the values that stand for -VENC and +VENC")
-    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the values of --rois")
+    add_labels(parser, "names for the values of --rois")
     parser.add_argument(
         "--occluded", action="append", default=[], metavar="RICA,...", help="arteries that count as zero"
     )
@@ -66,13 +74,13 @@ def _add_options(parser: argparse.ArgumentParser, *, is_single: bool) -> None:
 
 
 def _shared_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    from ..io.segmentation import parse_labels, standard_name
+    from ..io.segmentation import standard_name
 
     if arguments.labels and not arguments.rois:
         raise InputError("--labels names the values of a label map. Give that with --rois.")
     return {
         "phase_range": _phase_range(arguments.phase_range) if arguments.phase_range else None,
-        "labels": parse_labels(arguments.labels) if arguments.labels else None,
+        "labels": labels_of(arguments.labels),
         "occluded": [standard_name(name) for names in arguments.occluded for name in names.split(",")],
         "brain_mass_g": arguments.brain_mass,
         "unwrap": not arguments.no_unwrap,
@@ -113,13 +121,12 @@ def _requests(arguments: argparse.Namespace) -> list["FlowRequest"]:
 
 def _run_flow(arguments: argparse.Namespace) -> None:
     from ..flow.tables import flow_table
-    from ..jobs.flow import run_flow
+    from ..jobs.flow import FlowRequest, run_flow
 
     own = {options["dest"]: getattr(arguments, options["dest"]) for options in _PER_SCAN_OPTIONS.values()}
+    request = FlowRequest(paths=arguments.scans, **own, **_shared_options(arguments))
     with progress_bar() as progress:
-        result = run_flow(
-            arguments.scans, arguments.output, **own, **_shared_options(arguments), progress=progress
-        )
+        result = run_flow(request, arguments.output, progress=progress)
     print_findings(result.findings)
     _print_table(flow_table(result), "flow_ml_min", "uncertainty_ml_min", "area_mm2", "peak_velocity_cm_s")
 

@@ -19,50 +19,59 @@ from ..report.flow import write_flow_report
 from ..segmentation import Segmentation
 
 
+@dataclass(frozen=True, kw_only=True)
+class FlowOptions:
+    """How to analyse a scan: `model` and `device` as for `segment_neck`, the rest as for `measure_flow`."""
+
+    sign: int | None = None
+    occluded: Collection[str] = ()
+    brain_mass_g: float | None = None
+    unwrap: bool = True
+    remove_background: bool = True
+    model: str | Path | None = None
+    device: str = "auto"
+
+
+DEFAULT_OPTIONS = FlowOptions()
+
+
 def analyse_flow(
     scan: PhaseContrast,
+    options: FlowOptions = DEFAULT_OPTIONS,
     *,
     rois: Segmentation | None = None,
-    sign: int | None = None,
-    occluded: Collection[str] = (),
-    brain_mass_g: float | None = None,
-    unwrap: bool = True,
-    remove_background: bool = True,
-    model: str | Path | None = None,
-    device: str = "auto",
     progress: Progress = no_progress,
 ) -> FlowResult:
-    """Find the arteries of the neck unless `rois` are given, and measure them as `measure_flow` does."""
-    check_total_options(occluded, brain_mass_g)
+    """Find the arteries of the neck unless `rois` are given, and measure them."""
+    check_total_options(options.occluded, options.brain_mass_g)
     used = None
     if rois is None:
         progress(0.0, "Finding the arteries")
         from ..flow.segment import segment_neck
         from ..networks.model import load_model
 
-        rois = segment_neck(scan, model=model, device=device)
-        loaded = load_model("flow", model)
+        rois = segment_neck(scan, model=options.model, device=options.device)
+        loaded = load_model("flow", options.model)
         used = {"name": loaded.name, "sha256": loaded.sha256}
     progress(0.8, "Measuring flow")
     result = measure_flow(
         scan,
         rois,
-        sign=sign,
-        occluded=occluded,
-        brain_mass_g=brain_mass_g,
-        unwrap=unwrap,
-        remove_background=remove_background,
+        sign=options.sign,
+        occluded=options.occluded,
+        brain_mass_g=options.brain_mass_g,
+        unwrap=options.unwrap,
+        remove_background=options.remove_background,
     )
     progress(1.0, "Done")
     return replace(result, model=used)
 
 
 @dataclass(frozen=True, kw_only=True)
-class FlowRequest:
+class FlowRequest(FlowOptions):
     """One scan on disk, and how to measure it.
 
-    `rois` and `labels` are as for `read_segmentation`, the rest as for `read_phase_contrast` and
-    `analyse_flow`.
+    `rois` and `labels` are as for `read_segmentation`, the rest as for `read_phase_contrast`.
     """
 
     paths: Paths
@@ -71,13 +80,6 @@ class FlowRequest:
     phase_range: tuple[float, float] | None = None
     rois: str | PathLike[str] | None = None
     labels: Mapping[int, str] | None = None
-    sign: int | None = None
-    occluded: Collection[str] = ()
-    brain_mass_g: float | None = None
-    unwrap: bool = True
-    remove_background: bool = True
-    model: str | Path | None = None
-    device: str = "auto"
 
     @property
     def inputs(self) -> list[Path]:
@@ -90,18 +92,8 @@ class FlowRequest:
         scan = read_phase_contrast(
             self.paths, venc_cm_s=self.venc_cm_s, phase_range=self.phase_range, series=self.series
         )
-        return scan, analyse_flow(
-            scan,
-            rois=None if self.rois is None else read_segmentation(self.rois, labels=self.labels),
-            sign=self.sign,
-            occluded=self.occluded,
-            brain_mass_g=self.brain_mass_g,
-            unwrap=self.unwrap,
-            remove_background=self.remove_background,
-            model=self.model,
-            device=self.device,
-            progress=progress_within(progress, 0.2, 1.0),
-        )
+        rois = None if self.rois is None else read_segmentation(self.rois, labels=self.labels)
+        return scan, analyse_flow(scan, self, rois=rois, progress=progress_within(progress, 0.2, 1.0))
 
     def settings(self) -> dict[str, object]:
         """What was asked for, without the paths and series names, which may name the patient."""
@@ -110,42 +102,15 @@ class FlowRequest:
 
 
 def run_flow(
-    paths: Paths,
-    output: str | PathLike[str],
-    *,
-    series: str | None = None,
-    venc_cm_s: float | None = None,
-    phase_range: tuple[float, float] | None = None,
-    rois: str | PathLike[str] | None = None,
-    labels: Mapping[int, str] | None = None,
-    sign: int | None = None,
-    occluded: Collection[str] = (),
-    brain_mass_g: float | None = None,
-    unwrap: bool = True,
-    remove_background: bool = True,
-    model: str | Path | None = None,
-    device: str = "auto",
-    progress: Progress = no_progress,
+    request: FlowRequest, output: str | PathLike[str], *, progress: Progress = no_progress
 ) -> FlowResult:
     """Measure a scan and write its tables, regions, report and result.json.
 
-    The options are those of `FlowRequest`, but given `rois` are measured with the stored sign by default.
+    Given regions are measured with the stored sign, unless the request has another.
     """
-    request = FlowRequest(
-        paths=path_list(paths),
-        series=series,
-        venc_cm_s=venc_cm_s,
-        phase_range=phase_range,
-        rois=rois,
-        labels=labels,
-        sign=1 if rois is not None and sign is None else sign,
-        occluded=occluded,
-        brain_mass_g=brain_mass_g,
-        unwrap=unwrap,
-        remove_background=remove_background,
-        model=model,
-        device=device,
-    )
+    rois = request.rois
+    if rois is not None and request.sign is None:
+        request = replace(request, sign=1)
     with staged_output(output, inputs=request.inputs) as stage:
         scan, result = request.measure(progress_within(progress, 0.0, 0.9))
         progress(0.9, "Writing the results")
