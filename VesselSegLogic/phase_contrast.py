@@ -59,6 +59,7 @@ class PhaseContrast:
         frame_times_ms: Each frame's rising delay after the trigger. None spreads them evenly over the beat.
         acquired_pixel_area_mm2: The area of a pixel before the scanner interpolated, or None.
         origin: Whose scan it is and when it was made.
+        is_repeated: Whether the frames are repeats of an ungated scan, and not parts of a heartbeat.
     """
 
     velocity_cm_s: np.ndarray
@@ -73,6 +74,7 @@ class PhaseContrast:
     frame_times_ms: tuple[float, ...] | None = None
     acquired_pixel_area_mm2: float | None = None
     origin: ScanOrigin = field(default_factory=ScanOrigin)
+    is_repeated: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "velocity_cm_s", checked_frames(self.velocity_cm_s, "velocity_cm_s"))
@@ -87,6 +89,8 @@ class PhaseContrast:
                 )
         if self.rr_interval_ms is not None and not 0 < self.rr_interval_ms < np.inf:
             raise InputError("rr_interval_ms is not a positive number. Give None where it is unknown.")
+        if self.is_repeated and self.frame_count == 1:
+            raise InputError("is_repeated is set for a single frame. Give all the repeats, or leave it out.")
         times = self.frame_times_ms
         if times is not None and not (len(times) == self.frame_count and (np.diff(times) > 0).all()):
             raise InputError("frame_times_ms does not fit the frames. Give one rising time for each frame.")

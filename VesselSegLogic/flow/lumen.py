@@ -72,7 +72,9 @@ def vessel_flow(lumen: Lumen, scan: PhaseContrast, *, sign: int, noise_cm_s: flo
     samples = acquired_pixels(area, scan) / (weights @ weights)
     noise = ML_MIN_PER_CM_S_MM2 * area * noise_cm_s / np.sqrt(samples)
     direction = -1 if flow < 0 else 1
-    pulsatility, resistivity = _indices(direction * waveform, abs(flow))
+    pulsatility, resistivity = (
+        _indices(direction * waveform, abs(flow)) if resolves_pulse(scan) else (None, None)
+    )
     return VesselFlow(
         name=lumen.name,
         flow_ml_min=flow,
@@ -92,6 +94,11 @@ def vessel_flow(lumen: Lumen, scan: PhaseContrast, *, sign: int, noise_cm_s: flo
     )
 
 
+def resolves_pulse(scan: PhaseContrast) -> bool:
+    """Whether the frames show how the flow swings over the heartbeat."""
+    return scan.frame_count >= MIN_FRAMES_FOR_INDICES and not scan.is_repeated
+
+
 def acquired_pixels(area_mm2: float, scan: PhaseContrast) -> float:
     """How many pixels the scanner measured in an area, before it interpolated."""
     return area_mm2 / max(scan.acquired_pixel_area_mm2 or 0, scan.pixel_area_mm2)
@@ -100,7 +107,7 @@ def acquired_pixels(area_mm2: float, scan: PhaseContrast) -> float:
 def _indices(waveform: np.ndarray, mean: float) -> tuple[float | None, float | None]:
     """The pulsatility and resistivity index of a waveform whose mean is not negative."""
     swing = float(np.ptp(waveform))
-    if len(waveform) < MIN_FRAMES_FOR_INDICES or mean <= 1e-6 * swing:
+    if mean <= 1e-6 * swing:
         return None, None
     return swing / mean, swing / float(waveform.max())
 

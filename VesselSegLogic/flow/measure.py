@@ -61,7 +61,17 @@ def measure_flow(
         findings += total_findings(flows, totals, occluded)
     for lumen, vessel in zip(lumens, vessels, strict=True):
         findings += vessel_findings(lumen, vessel, scan)
-    return FlowResult(vessels, totals, rois, sign, frame_times_ms(scan), tuple(findings), scan.origin)
+    return FlowResult(
+        vessels,
+        totals,
+        rois,
+        sign,
+        frame_times_ms(scan),
+        tuple(findings),
+        scan.origin,
+        is_unwrapped=unwrap,
+        is_offset_removed=remove_background,
+    )
 
 
 def _correction(

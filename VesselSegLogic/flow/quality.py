@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import ndimage
 
 from ..findings import Finding
 from ..phase_contrast import PhaseContrast
@@ -18,6 +19,10 @@ NEAR_VENC = 0.8  # a step that could as well be a wrap
 MAX_TORN_SHARE = 0.03
 MAX_STEEP_SHARE = 0.12  # of the steps between pixels
 MAX_SUDDEN_SHARE = 0.3  # of the steps between frames
+MIN_PLUG_SPEED = 0.1  # in VENC
+MIN_PLUG_CORE_PIXELS = 4
+PLUG_WALL_SHARE = 0.95  # of the core's speed
+STILL_SHARE = 0.3  # of the speed at the wall
 MIN_STEAL_SHARE = 0.1  # of the forward flow
 
 
@@ -29,6 +34,7 @@ def vessel_findings(lumen: Lumen, vessel: VesselFlow, scan: PhaseContrast) -> It
         "few_pixels": _few_pixels(vessel, scan),
         "large_offset": _large_offset(vessel, scan),
         "reversed_flow": _reversed_flow(vessel),
+        "ungated_repeats": _ungated_repeats(vessel, scan),
         "region_at_edge": lumen.is_cut_off and "The region touches the image's edge, so flow may be missed.",
     }
     return (Finding(code, message, vessel.name) for code, message in messages.items() if message)
@@ -55,10 +61,27 @@ def _aliasing_remains(lumen: Lumen, scan: PhaseContrast) -> str | None:
         or _worst_share(in_time, NEAR_VENC) > MAX_SUDDEN_SHARE
     )
     if not is_torn and not (lumen.aliased.any() and is_ambiguous):
-        return None
+        return _wholly_wrapped(lumen, scan)
     return (
         "The velocity jumps between pixels or frames, so aliasing may remain and the flow may be wrong. "
         "Keep the region to the lumen, or repeat the scan with a higher VENC."
+    )
+
+
+def _wholly_wrapped(lumen: Lumen, scan: PhaseContrast) -> str | None:
+    """A lumen that wraps up to its wall has no jump within it, but does not slow towards the wall."""
+    speed = np.abs(lumen.velocity_cm_s.mean(axis=0)) / scan.venc_cm_s
+    moving = lumen.inside & (speed > MIN_PLUG_SPEED)
+    core = ndimage.binary_erosion(ndimage.binary_fill_holes(moving))
+    around = ndimage.binary_dilation(moving) & ~moving & ~core
+    if core.sum() < MIN_PLUG_CORE_PIXELS or not around.any():
+        return None
+    at_core, at_wall, outside = (np.median(speed[part]) for part in (core, moving & ~core, around))
+    if at_wall < PLUG_WALL_SHARE * at_core or outside > STILL_SHARE * at_wall:
+        return None
+    return (
+        "The velocity does not fall towards the wall, so the whole lumen may be aliased and the flow may be "
+        "wrong, even in sign. Check its direction, or repeat the scan with a higher VENC."
     )
 
 
@@ -84,6 +107,15 @@ def _large_offset(vessel: VesselFlow, scan: PhaseContrast) -> str | None:
     return (
         f"A large background offset of {vessel.offset_cm_s:.1f} cm/s was removed, against a mean velocity of "
         f"{vessel.mean_velocity_cm_s:.1f} cm/s. Scanning at the magnet's centre makes it smaller."
+    )
+
+
+def _ungated_repeats(vessel: VesselFlow, scan: PhaseContrast) -> str | None:
+    if not scan.is_repeated:
+        return None
+    return (
+        f"The flow is the mean of {scan.frame_count} ungated repeats, whose standard deviation is "
+        f"{np.std(vessel.waveform_ml_min, ddof=1):.1f} mL/min. Pulsatility needs a gated scan."
     )
 
 

@@ -85,6 +85,8 @@ class FlowResult:
         findings: Remarks on the scan, on the regions and on the figures.
         origin: The scan's, for checking that two results belong together.
         model: The ``name`` and ``sha256`` of the network that drew the regions, or None.
+        is_unwrapped: Whether aliasing was to be undone.
+        is_offset_removed: Whether the background offset was to be taken off.
     """
 
     vessels: tuple[VesselFlow, ...]
@@ -95,6 +97,8 @@ class FlowResult:
     findings: tuple[Finding, ...]
     origin: ScanOrigin
     model: Mapping[str, str] | None = None
+    is_unwrapped: bool = True
+    is_offset_removed: bool = True
 
     @property
     def flows_ml_min(self) -> dict[str, float]:

@@ -74,7 +74,7 @@ def write_flow_report(
     write_page(
         folder / REPORT_FILE,
         "flow.html",
-        scans=[_section(title, result, pictures[title]) for title, (_, result) in scans.items()],
+        scans=[_section(title, *pair, pictures[title]) for title, pair in scans.items()],
         reserve=reserve and Table(_RESERVE_COLUMNS, [_worded(row) for row in reserve_table(reserve).rows]),
         combined=combined
         and Table(_COMBINED_COLUMNS, [_worded(row) for row in combined_table(combined).rows]),
@@ -84,13 +84,15 @@ def write_flow_report(
     )
 
 
-def _section(title: str, result: FlowResult, pictures: list[Picture]) -> dict[str, object]:
+def _section(
+    title: str, scan: PhaseContrast, result: FlowResult, pictures: list[Picture]
+) -> dict[str, object]:
     return {
         "title": title,
         "pictures": pictures,
         "table": Table(_FLOW_COLUMNS, [_worded(row) for row in flow_table(result).rows]),
         "has_totals": result.totals is not None,
-        "charts": _waveform_charts(result),
+        "charts": [] if scan.is_repeated else _waveform_charts(result),
     }
 
 

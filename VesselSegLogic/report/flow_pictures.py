@@ -29,7 +29,8 @@ def flow_pictures(scan: PhaseContrast, result: FlowResult) -> list[Picture]:
         return Projector(scan.grid.with_array(values[None]), background).project(canvas, nearest=True)
 
     regions = drawn(result.rois.array[0], 0)
-    velocity = result.sign * corrected(scan).velocity_cm_s.mean(axis=0)
+    correction = corrected(scan, unwrap=result.is_unwrapped, remove_background=result.is_offset_removed)
+    velocity = result.sign * correction.velocity_cm_s.mean(axis=0)
     limit = max(1, round(float(np.abs(velocity[result.rois.array[0] != 0]).max())))
     colored = shaded(drawn(velocity + limit, 0), 0, 2 * limit, _VELOCITY_COLORS)
     colored[drawn(np.ones(velocity.shape, np.uint8), 0) == 0] = 0

@@ -2,11 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from support.flow_phantom import NECK, VEIN, Tube, flow_phantom
 
 from VesselSegLogic import measure_flow
 from VesselSegLogic.flow.correct import corrected
 from VesselSegLogic.flow.unwrap import unwrap
+from VesselSegLogic.report.flow_pictures import flow_pictures
 
 TRUE_FLOWS = {tube.name: tube.flow_ml_min for tube in NECK}
 
@@ -165,3 +167,26 @@ def test_stored_velocity_that_runs_past_the_venc_is_left_as_it_is():
     result = measure_flow(replace(scan, venc_cm_s=30, is_calibrated=True), rois)
     assert result.flows_ml_min["Plug"] == pytest.approx(tube.flow_ml_min, rel=0.02)
     assert "venc_exceeded" in codes(result)
+
+
+@pytest.mark.parametrize(("peak_cm_s", "power"), [(48, 20), (60, 100), (72, 20)])
+@pytest.mark.parametrize("margin_pixels", [0, 2])
+def test_a_plug_that_wraps_up_to_its_wall_is_reported(peak_cm_s, power, margin_pixels):
+    scan, rois = flow_phantom(
+        [Tube("Plug", 1, 1, 3, peak_cm_s, power=power)], frames=1, venc_cm_s=40, size=64
+    )
+    drawn = ndimage.maximum_filter(rois.array, 2 * margin_pixels + 1)
+    assert "aliasing_remains" in codes(measure_flow(scan, replace(rois, array=drawn)))
+
+
+def test_a_region_in_the_middle_of_a_blunt_profile_is_no_wrapped_plug():
+    scan, _ = flow_phantom([Tube("Wide", 0, 0, 8, 50, power=6)], frames=1, size=96)
+    _, rois = flow_phantom([Tube("Middle", 0, 0, 3, 50)], frames=1, size=96)
+    assert codes(measure_flow(scan, rois)) == set()
+
+
+def test_the_reports_picture_shows_the_velocity_as_it_was_measured():
+    scan, rois = flow_phantom([Tube("Fast", 0, 0, 4, 60)], frames=1, venc_cm_s=40, size=80)
+    unwrapped, stored = (flow_pictures(scan, measure_flow(scan, rois, unwrap=on))[1] for on in (True, False))
+    assert "+59 cm/s" in unwrapped.caption
+    assert "+39 cm/s" in stored.caption

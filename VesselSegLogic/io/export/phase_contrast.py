@@ -17,6 +17,7 @@ def write_phase_contrast(scan: PhaseContrast, folder: Path) -> None:
         "VelocityEncoding": scan.venc_cm_s,
         "RRInterval": scan.rr_interval_ms,
         "TriggerTimes": scan.frame_times_ms,
+        "UngatedRepeats": scan.is_repeated or None,
     }
     _write(scan.velocity_cm_s, scan.ijk_to_ras, folder / "phase", phase)
     if scan.magnitude is not None:

@@ -9,7 +9,7 @@ from ...findings import Finding
 from ...phase_contrast import PhaseContrast
 from .acquisitions import Acquisition, load_frames
 from .arrays import MAGNITUDE_UNUSED, scan_from_phase, with_magnitude
-from .images import Details, Kind, heartbeat_ms
+from .images import RR_LIMITS_MS, Details, Kind, heartbeat_ms
 from .scale import chosen_venc
 
 MIN_FRAME_SHARE = 1 / 3
@@ -72,13 +72,14 @@ def _unweighted(values: np.ndarray, acquisition: Acquisition) -> np.ndarray:
 
 def _with_details(scan: PhaseContrast, triggers_ms: list[float | None], details: Details) -> PhaseContrast:
     times = tuple(time for time in dict.fromkeys(triggers_ms) if time is not None)
-    is_timed = len(times) == scan.frame_count > 1
+    is_repeated = _are_repeats(times, scan.frame_count, details)
+    is_timed = len(times) == scan.frame_count > 1 and not is_repeated
     expected = max(details.frame_count or 0, scan.frame_count)
-    rr_interval_ms, findings = details.rr_interval_ms, scan.findings
+    rr_interval_ms, findings = None if is_repeated else details.rr_interval_ms, scan.findings
     if is_timed and rr_interval_ms is None:
         step = float(np.median(np.diff(times)))
         rr_interval_ms = heartbeat_ms(max(expected * step, times[-1] - times[0] + step))
-    is_lone_frame = scan.frame_count == 1 and any(times)
+    is_lone_frame = len(times) == 1 and any(times) and (is_repeated or scan.frame_count == 1)
     if is_lone_frame or (not is_timed and expected > scan.frame_count):
         message = (
             "Frames of the heartbeat seem to be missing, so this may not be its mean flow. Give them all."
@@ -93,4 +94,12 @@ def _with_details(scan: PhaseContrast, triggers_ms: list[float | None], details:
         acquired_pixel_area_mm2=interpolation * scan.pixel_area_mm2 if is_believable else None,
         origin=details.origin,
         findings=findings,
+        is_repeated=is_repeated,
     )
+
+
+def _are_repeats(times_ms: tuple[float, ...], count: int, details: Details) -> bool:
+    """Whether nothing places the frames in a heartbeat. A repeat's start may be given as its trigger."""
+    if len(times_ms) > 1:
+        return max(times_ms) - min(times_ms) > RR_LIMITS_MS[1]
+    return count > 1 and (details.frame_count == 1 or (bool(times_ms) and details.frame_count is None))

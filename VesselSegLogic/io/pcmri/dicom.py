@@ -79,6 +79,7 @@ def _details(frame: Frame) -> Details:
         beats_per_min=frame.get("HeartRate"),
     )
     count = as_number(frame.get("CardiacNumberOfImages") or frame.get(PHILIPS_FRAME_COUNT))
+    count = count or (None if rr_interval_ms else 1)
     origin = ScanOrigin(
         identity_key(frame.get("PatientID"), frame.get("PatientName")),
         identity_key(frame.get("StudyInstanceUID")),

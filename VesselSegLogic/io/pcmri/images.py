@@ -70,7 +70,7 @@ class Details:
 
     Attributes:
         rr_interval_ms: The length of the heartbeat.
-        frame_count: How many frames the scanner made.
+        frame_count: How many frames the scanner made of one heartbeat; 1 if it did not gate.
         acquired_pixels: How many pixels it measured over the field of view.
         origin: Whose scan it is and when it was made.
     """

@@ -27,7 +27,17 @@ from .conventions import (
     siemens_rr_ms,
 )
 from .frame_files import frame_file
-from .images import Details, Encoding, Kind, Series, SliceImage, as_number, heartbeat_ms, identity_key
+from .images import (
+    RR_LIMITS_MS,
+    Details,
+    Encoding,
+    Kind,
+    Series,
+    SliceImage,
+    as_number,
+    heartbeat_ms,
+    identity_key,
+)
 from .scale import listed_range
 
 Sidecar = Mapping[str, Any]
@@ -48,7 +58,7 @@ def nifti_images(path: Path) -> list[SliceImage]:
     frames = array[:1, 0] if array.shape[1] > 1 else array[:, 0]
     encoding = _encoding(image, sidecar, ijk_to_ras)
     kinds = _kinds(frames, path, sidecar, encoding)
-    details = _details(image, sidecar, part.frame_count if part else None)
+    details = _details(image, sidecar, part.frame_count if part else _repeats_frame_count(sidecar))
     triggers = (
         [part.trigger_ms] * len(frames)
         if part
@@ -155,6 +165,12 @@ def _philips_scale(image: Image, sidecar: Sidecar) -> Encoding | None:
     reaches_venc = MIN_REACH < np.abs(image.array).max() / scale.venc_cm_s < MAX_REACH
     is_radians = sidecar.get("Units") == "rad" or listed_range(image.array, None)
     return scale if is_public and reaches_venc and not is_radians else replace(scale, cm_s_per_unit=None)
+
+
+def _repeats_frame_count(sidecar: Sidecar) -> int | None:
+    """1 where the frames are repeats. For those, dcm2niix gives the time between them as the TR."""
+    step_ms = 1000 * (as_number(sidecar.get("RepetitionTime")) or 0)
+    return 1 if sidecar.get("UngatedRepeats") is True or step_ms > RR_LIMITS_MS[1] else None
 
 
 def _details(image: Image, sidecar: Sidecar, frame_count: int | None) -> Details:
