@@ -1,7 +1,7 @@
 """Named regions of a scan."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -40,6 +40,11 @@ def artery_segmentation(labels: Volume, findings: tuple[Finding, ...] = ()) -> S
     present = present_values(array)
     names = {artery.label: artery.name for artery in ARTERIES if artery.label in present}
     return Segmentation(array, labels.ijk_to_ras, names, findings)
+
+
+def as_unnamed_artery(mask: Segmentation) -> Segmentation:
+    """A mask of 0 and 1 with our label for any artery."""
+    return replace(mask, array=mask.array * UNNAMED.label, names={UNNAMED.label: UNNAMED.name})
 
 
 def artery_labels(regions: Segmentation) -> np.ndarray:

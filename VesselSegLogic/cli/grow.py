@@ -30,6 +30,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    from ..io.output import SEGMENTATION_FILE
     from ..jobs.grow import GrowSettings, run_grow
 
     settings = GrowSettings(
@@ -53,4 +54,4 @@ def _run(arguments: argparse.Namespace) -> None:
             progress=progress,
         )
     print_findings(arteries.findings)
-    print(f"Wrote {arguments.output / 'arteries.seg.nrrd'}")
+    print(f"Wrote {arguments.output / SEGMENTATION_FILE}")

@@ -1,6 +1,7 @@
 """Options and terminal output that several subcommands share."""
 
 import argparse
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,11 @@ from ..findings import Finding
 from ..progress import Progress
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def take_negative_lists(parser: argparse.ArgumentParser) -> None:
+    """Before Python 3.14, argparse takes a value such as -4096,4094 for an option."""
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
 
 
 def add_output_folder(parser: argparse.ArgumentParser) -> None:

@@ -2,9 +2,12 @@
 
 import argparse
 
+from .options import take_negative_lists
+
 
 def add_points(parser: argparse.ArgumentParser, flag: str, meaning: str, *, required: bool = False) -> None:
     """Add an option, such as ``--seed=R,A,S``, that collects a list of points."""
+    take_negative_lists(parser)
     parser.add_argument(
         flag, type=_point, action="append", default=[], required=required, metavar="R,A,S", help=meaning
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..compiled import thread_count
 from ..errors import InputError
+from ..io.hounsfield import check_not_normalised
 from ..io.volume import check_finite
 from ..progress import Progress, no_progress
 from ..volume import Volume
@@ -15,7 +16,7 @@ from .noise import estimate_noise_hu, slice_axis
 
 STRENGTH_PER_NOISE = 2.0
 MAX_PATCH, MAX_WINDOW = 11, 31
-_WEAKEST_STRENGTH = 1e-6
+_WEAKEST_STRENGTH, _STRONGEST_HU = 1e-6, 10**9
 # A tile and its working arrays stay in a core's cache. A thread takes a block as deep as one at a time.
 _TILE_2D, _TILE_3D = (1, 64, 256), (16, 48, 64)
 _SLICES_PER_BLOCK_2D = 2
@@ -58,6 +59,7 @@ def denoise(
     _check_options(strength_hu, patch, window)
     check_finite(volume)
     strength = automatic_strength_hu(volume) if strength_hu is None else strength_hu
+    check_not_normalised(volume, strength)
     if strength < _WEAKEST_STRENGTH:
         return volume.with_array(volume.array.astype(np.float32))
     result = np.empty(volume.array.shape, np.float32)
@@ -85,8 +87,8 @@ def denoise(
 
 
 def _check_options(strength_hu: float | None, patch: int, window: int) -> None:
-    if strength_hu is not None and not 0 <= strength_hu < np.inf:
-        raise InputError(f"The strength is {strength_hu} HU. Give 0 or more, or leave it out.")
+    if strength_hu is not None and not 0 <= strength_hu <= _STRONGEST_HU:
+        raise InputError(f"The strength is {strength_hu} HU. Give 0 to {_STRONGEST_HU:,}, or leave it out.")
     for name, width, low, high in (("patch", patch, 1, MAX_PATCH), ("window", window, 3, MAX_WINDOW)):
         if not isinstance(width, int | np.integer) or width not in range(low, high + 1, 2):
             raise InputError(f"The {name} is {width} voxels wide. Give an odd number from {low} to {high}.")

@@ -8,7 +8,7 @@ from scipy import ndimage
 from ..arteries import UNNAMED
 from ..errors import InputError
 from ..findings import Finding
-from ..io.ct import check_hounsfield
+from ..io.hounsfield import check_hounsfield
 from ..io.resample import resample_like
 from ..progress import Progress, no_progress
 from ..segmentation import Segmentation

@@ -10,15 +10,9 @@ from ..errors import InputError
 from ..volume import Volume
 from .dicom.series import listed, matching_series
 from .dicom.stack import Stack, choose_stack, find_stacks, read_stack
-from .volume import check_finite, image_format, read_volume
+from .hounsfield import check_hounsfield
+from .volume import image_format, read_volume
 
-_SAMPLE_VOXELS = 200_000
-_SMALLEST_RANGE_HU = 40
-_SOFT_TISSUE_HU = (-200, 150)
-_BODY_FROM_HU = -500
-_CLEARLY_NEGATIVE_HU = -3
-_SMALLEST_TISSUE_SHARE = 0.1
-_EVEN_SHARE_OF_PHANTOM = 0.9  # A phantom without noise may have any background.
 _ARTERIAL = re.compile(r"cta|angio|arter|\bart\b|carot|willis|\bcow\b", re.IGNORECASE)
 _NOT_ARTERIAL = re.compile(
     r"nati[vf]|plain|non.?con|without|\bw/?o\b|\bpre\b|pre.?con|ncct|ven(o|ö)|\bctv\b|delay|late\b|perf|monitor"
@@ -94,38 +88,3 @@ def _preference(stack: Stack) -> tuple[float, ...]:
         round(max(step_mm, float(np.linalg.norm(stack.frames[0].ijk_to_ras[:3, 2]))), 2),
         -len(stack.frames),
     )
-
-
-def check_not_rescaled(volume: Volume) -> None:
-    """Refuse values that are not finite, or that span too little to be Hounsfield units."""
-    check_finite(volume)
-    low, high = float(volume.array.min()), float(volume.array.max())
-    if high - low < _SMALLEST_RANGE_HU:
-        raise InputError(
-            f"The scan's values run from {low:.3g} to {high:.3g}, so it is scaled, blank or a label map, and "
-            "not in Hounsfield units. Give the CT with its original HU."
-        )
-
-
-def check_hounsfield(volume: Volume) -> None:
-    """Refuse a scan whose values cannot be a CT's: scaled to 0..1, windowed, offset by 1024, or MR."""
-    check_not_rescaled(volume)
-    stride = max(1, round((volume.array.size / _SAMPLE_VOXELS) ** (1 / 3)))
-    if not _could_be_hounsfield(volume.array[::stride, ::stride, ::stride].ravel()):
-        raise InputError(
-            f"The scan's values, from {volume.array.min():g} to {volume.array.max():g}, are not Hounsfield "
-            "units: it looks like MR, or a CT that was windowed or offset. Give the CT with its original HU."
-        )
-
-
-def _could_be_hounsfield(sample: np.ndarray) -> bool:
-    if np.mean(sample[1:] == sample[:-1]) > _EVEN_SHARE_OF_PHANTOM:
-        return True
-    body = sample[sample > _BODY_FROM_HU]
-    is_tissue = (body >= _SOFT_TISSUE_HU[0]) & (body <= _SOFT_TISSUE_HU[1])
-    if is_tissue.sum() <= _SMALLEST_TISSUE_SHARE * body.size:
-        return False
-    # Fat, air or noise take a CT below zero, unless it is cropped to even soft tissue. The background of
-    # an MR or of a windowed picture piles up against zero instead.
-    lowest, low, median = np.percentile(sample.astype(np.float32), (0.1, 3, 50))
-    return bool(lowest < _CLEARLY_NEGATIVE_HU or low > median / 4)

@@ -1,10 +1,14 @@
 """What the names of the files in a study's folder tell."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from ..errors import InputError
 from .volume import IMAGE_FORMATS
 
 _SUFFIX = re.compile("|".join(rf"{re.escape(suffix)}$" for suffix in (*IMAGE_FORMATS, ".par")), re.IGNORECASE)
@@ -15,7 +19,8 @@ _PART_WORD = re.compile(
     r"(?=$|[-_. ])",
     re.IGNORECASE,
 )
-_DATA_SUFFIXES = (".json", ".raw", ".raw.gz", ".zraw", ".rec", ".REC", ".Rec")
+_SIDECAR_SUFFIXES = (".json", ".JSON")
+_DATA_SUFFIXES = (*_SIDECAR_SUFFIXES, ".raw", ".raw.gz", ".zraw", ".rec", ".REC", ".Rec")
 
 
 def stem_of(path: Path) -> str:
@@ -43,6 +48,19 @@ def with_companions(path: Path) -> list[Path]:
     """An image file, with its sidecar or the data beside its header."""
     beside = (path.with_name(stem_of(path) + suffix) for suffix in _DATA_SUFFIXES)
     return [path, *filter(Path.is_file, beside)] if is_image_file(path) else [path]
+
+
+def read_sidecar(path: Path) -> dict[str, Any]:
+    """The fields of the JSON file beside an image; none if there is no such file."""
+    sidecar = next((file for file in with_companions(path) if file.suffix in _SIDECAR_SUFFIXES), None)
+    if sidecar is None:
+        return {}
+    with suppress(ValueError, OSError, RecursionError):
+        if isinstance(fields := json.loads(sidecar.read_bytes()), dict):
+            return fields
+    raise InputError(
+        f"{sidecar.name} is damaged or not a JSON sidecar. Convert the scan again, or remove it."
+    )
 
 
 def visible_files(folder: Path) -> Iterator[tuple[Path, list[Path], list[str]]]:

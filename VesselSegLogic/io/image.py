@@ -41,6 +41,16 @@ def unplaced(path: Path) -> InputError:
     )
 
 
+def library_path(path: Path) -> str:
+    """The path for ITK and VTK, which end the process on a name that is not UTF-8."""
+    text = str(path).encode(errors="replace").decode()
+    if text != str(path):
+        raise InputError(
+            f"The path {text} is not in UTF-8. Rename the part that is shown with a question mark."
+        )
+    return text
+
+
 def rescaled(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
     """``stored * slope + intercept``, as 16-bit integers where that is exact, and otherwise as floats."""
     if slope == 1 and intercept == 0:

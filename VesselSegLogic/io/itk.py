@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..errors import InputError
+from ..errors import InputError, resource_failure
 from ..volume import Volume
-from .image import RAS_TO_LPS, Image, damaged, unplaced
+from .image import RAS_TO_LPS, Image, damaged, library_path, unplaced
 from .limits import check_size
+from .text_header import read_text_header
 
 _FASTEST_COMPRESSION = 1
 _HEADER_BYTES, _NIFTI_HEADER_BYTES = 4096, 352
-_DETACHED_HEADERS = (".nhdr", ".mhd")
 
 
 def to_itk(volume: Volume) -> sitk.Image:
@@ -35,20 +35,25 @@ def to_itk(volume: Volume) -> sitk.Image:
 
 def read_itk(path: Path, kind: str) -> Image:
     """Read a file whose `kind` is ``"NRRD"`` or ``"MetaImage"``."""
-    reader = sitk.ImageFileReader()
+    header, reader = read_text_header(path), sitk.ImageFileReader()
     reader.SetImageIO({"NRRD": "NrrdImageIO", "MetaImage": "MetaImageIO"}[kind])
-    reader.SetFileName(str(path))
+    reader.SetFileName(library_path(path))
     try:
         reader.ReadImageInformation()
-        file_bytes = np.inf if path.suffix.lower() in _DETACHED_HEADERS else path.stat().st_size
-        check_size([*reader.GetSize(), reader.GetNumberOfComponents()], path.name, file_bytes=file_bytes)
-        metadata = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-        if reader.GetDimension() < 3 or (kind == "NRRD" and "NRRD_space" not in metadata):
+        voxel_bytes = sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
+        check_size(
+            [*reader.GetSize(), reader.GetNumberOfComponents()], path.name, room=header.room(voxel_bytes)
+        )
+        if reader.GetDimension() < 3:
             raise unplaced(path)
+        header.check_placed()
+        metadata = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
         if not all(reader.GetSpacing()):
             raise InputError(f"{path.name} has a voxel spacing of zero. Correct it in the header.")
         image = reader.Execute()
     except RuntimeError as error:
+        if resource_failure(error):
+            raise MemoryError from error
         raise damaged(path, kind) from error
     array = sitk.GetArrayFromImage(image)
     if image.GetNumberOfComponentsPerPixel() == 1 and _fails_checksum(path, array):
@@ -72,7 +77,7 @@ def write_itk(volume: Volume, path: Path, *, compress: bool, metadata: Mapping[s
     for key, value in metadata.items():
         image.SetMetaData(key, value)
     with suppress(RuntimeError):
-        sitk.WriteImage(image, str(path), compress, _FASTEST_COMPRESSION)
+        sitk.WriteImage(image, library_path(path), compress, _FASTEST_COMPRESSION)
         if _is_whole(path, sitk.GetArrayViewFromImage(image).nbytes, compress):
             return
     raise InputError(

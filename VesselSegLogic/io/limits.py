@@ -8,11 +8,16 @@ from ..errors import InputError
 MAX_VOXELS = 2**31
 MAX_AXIS_LENGTH = 16384
 _LARGE_FROM_VOXELS = 2**26
-_MOST_VOXELS_PER_BYTE = 1100  # Deflate shrinks nothing further.
+_BEST_COMPRESSION = 1100  # Deflate shrinks nothing further.
 
 
-def check_size(shape: Sequence[int], name: str, *, file_bytes: float = math.inf) -> None:
-    """Refuse an image that is empty, larger than any scan, or too large to be in a file of its size."""
+def voxels_that_fit(file_bytes: int, *, voxel_bytes: int = 1, is_compressed: bool = True) -> float:
+    """The most voxels that files of this size can hold."""
+    return file_bytes / voxel_bytes * (_BEST_COMPRESSION if is_compressed else 1)
+
+
+def check_size(shape: Sequence[int], name: str, *, room: float = math.inf) -> None:
+    """Refuse an image that is empty, larger than any scan, or large and without `room` in its files."""
     size = " x ".join(str(length) for length in shape)
     if min(shape) < 1:
         raise InputError(f"{name} has no voxels: its size is {size}. Export the scan again.")
@@ -21,7 +26,7 @@ def check_size(shape: Sequence[int], name: str, *, file_bytes: float = math.inf)
             f"{name} claims {size} voxels, and the limits are {MAX_AXIS_LENGTH} along an axis and "
             f"{MAX_VOXELS:,} in all. Crop the scan, or export it again if its header is damaged."
         )
-    if math.prod(shape) > max(_LARGE_FROM_VOXELS, _MOST_VOXELS_PER_BYTE * file_bytes):
+    if math.prod(shape) > max(_LARGE_FROM_VOXELS, room):
         raise InputError(
             f"{name} claims {size} voxels, but is cut short or damaged. Copy or export it again."
         )

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkDataArray
 from vtkmodules.vtkIOImage import vtkNIFTIImageHeader, vtkNIFTIImageReader
 
 from ..errors import InputError
-from .image import Image, damaged, rescaled, unplaced
-from .limits import check_size
+from .image import Image, damaged, library_path, rescaled, unplaced
+from .limits import check_size, voxels_that_fit
 
+_GZIP_START = b"\x1f\x8b"
 _SPACE_UNIT_BITS = 0b111
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # Metres and micrometres; any other code means millimetres.
 
@@ -20,14 +22,14 @@ def read_nifti(path: Path) -> Image:
     errors: list[str] = []
     for source in (reader, reader.GetExecutive()):
         source.AddObserver("ErrorEvent", lambda _, event: errors.append(event))
-    reader.SetFileName(str(path))
+    reader.SetFileName(library_path(path))
     reader.TimeAsVectorOn()
     reader.UpdateInformation()
     if errors:
         raise damaged(path, "NIfTI")
     header = reader.GetNIFTIHeader()
     size = [header.GetDim(axis) if axis <= header.GetDim(0) else 1 for axis in (1, 2, 3)]
-    check_size([*size, reader.GetNumberOfScalarComponents()], path.name, file_bytes=path.stat().st_size)
+    check_size([*size, reader.GetNumberOfScalarComponents()], path.name, room=_room(reader, path))
     ijk_to_ras = _ijk_to_ras(reader, path)
     reader.Update()
     scalars = reader.GetOutput().GetPointData().GetScalars()
@@ -40,6 +42,13 @@ def read_nifti(path: Path) -> Image:
         ijk_to_ras[:, 3] += (size[2] - 1) * ijk_to_ras[:, 2]
         ijk_to_ras[:, 2] *= -1
     return Image(_scaled(stored, header), ijk_to_ras, _metadata(header))
+
+
+def _room(reader: vtkNIFTIImageReader, path: Path) -> float:
+    with path.open("rb") as file:
+        is_compressed = file.read(len(_GZIP_START)) == _GZIP_START
+    voxel_bytes = vtkDataArray.GetDataTypeSize(reader.GetDataScalarType())
+    return voxels_that_fit(path.stat().st_size, voxel_bytes=voxel_bytes, is_compressed=is_compressed)
 
 
 def _metadata(header: vtkNIFTIImageHeader) -> dict[str, str]:

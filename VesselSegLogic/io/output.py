@@ -1,5 +1,6 @@
 """A job's output folder: all its files appear, or none."""
 
+import filecmp
 import hashlib
 import json
 import math
@@ -30,7 +31,8 @@ def staged_output(
     """Give an empty folder to write in, whose files move into `folder` once the block has ended well.
 
     Enter it before the long work, so that a folder that cannot be written is refused at once. Files of an
-    earlier run are replaced, result.json last; one of `inputs` or an edited segmentation never is.
+    earlier run are replaced, result.json last; one of `inputs`, an edited segmentation or another
+    program's file never is.
 
     Example:
         >>> with staged_output(output, inputs=[scan]) as stage:
@@ -66,38 +68,57 @@ def _unwritable(folder: Path, error: OSError) -> InputError:
 
 def _publish(stage: Path, folder: Path, inputs: list[Path]) -> None:
     files = sorted((path for path in stage.rglob("*") if path.is_file()), key=lambda p: p.name == RESULT_FILE)
-    targets = [folder / path.relative_to(stage) for path in files]
-    for target in targets:
-        if target.is_dir():
-            raise InputError(f"{target} is a folder, where a result would go. Choose another output.")
-        if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
-            raise InputError(f"The result would overwrite the input {target}. Choose another output.")
-    earlier = _result_in(folder)
-    if (checksum := _segmentation_sha256(folder)) and folder / SEGMENTATION_FILE in targets:
-        if checksum not in (earlier.get("segmentation_sha256"), _segmentation_sha256(stage)):
-            raise InputError(
-                f"{folder / SEGMENTATION_FILE} was edited or is not an earlier result, and would be lost. "
-                "Move it, or choose another output."
-            )
-    elif checksum and earlier and (job := _result_in(stage).get("job")) not in (None, earlier.get("job")):
-        # result.json stays with the job that made the segmentation beside it.
-        targets[-1] = folder / f"result_{job}.json"
-    if folder / RESULT_FILE in targets:
+    moves = {path: _target(path, folder / path.relative_to(stage)) for path in files}
+    for path, target in moves.items():
+        if target.exists():
+            _check_replaceable(path, target, inputs)
+    for target in moves.values():
         # Should the moves be interrupted, an earlier result.json must not vouch for a mix of two runs.
-        (folder / RESULT_FILE).unlink(missing_ok=True)
-    for path, target in zip(files, targets, strict=True):
+        if target.name == RESULT_FILE:
+            target.unlink(missing_ok=True)
+    for path, target in moves.items():
         target.parent.mkdir(parents=True, exist_ok=True)
         path.replace(target)
+
+
+def _target(path: Path, usual: Path) -> Path:
+    """result.json stays with the job that made the segmentation beside it."""
+    if path.name != RESULT_FILE or path.with_name(SEGMENTATION_FILE).exists():
+        return usual
+    job, earlier = _result_in(path.parent).get("job"), _result_in(usual.parent)
+    is_taken = (
+        earlier and job not in (None, earlier.get("job")) and usual.with_name(SEGMENTATION_FILE).exists()
+    )
+    return usual.with_name(f"result_{job}.json") if is_taken else usual
+
+
+def _check_replaceable(path: Path, target: Path, inputs: list[Path]) -> None:
+    if target.is_dir():
+        raise InputError(f"{target} is a folder, where a result would go. Choose another output.")
+    if any(given.exists() and target.samefile(given) for given in inputs):
+        raise InputError(f"The result would overwrite the input {target}. Choose another output.")
+    earlier = _result_in(target.parent)
+    if target.name == SEGMENTATION_FILE:
+        is_ours = segmentation_sha256(target.parent) == earlier.get("segmentation_sha256")
+    else:
+        # A job without a result.json writes the one file that the user has named.
+        is_ours = "product_version" in earlier or not path.with_name(RESULT_FILE).exists()
+    if not is_ours and not filecmp.cmp(path, target, shallow=False):
+        raise InputError(
+            f"{target} was edited or is not an earlier result, and would be lost. "
+            "Move it, or choose another output."
+        )
 
 
 def _result_in(folder: Path) -> dict[str, object]:
     try:
         return dict(json.loads((folder / RESULT_FILE).read_bytes()))
-    except (OSError, TypeError, ValueError):
+    except (OSError, TypeError, ValueError, RecursionError):
         return {}
 
 
-def _segmentation_sha256(folder: Path) -> str | None:
+def segmentation_sha256(folder: Path) -> str | None:
+    """The checksum of the segmentation in a folder of results, if it has one."""
     path = folder / SEGMENTATION_FILE
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
@@ -126,7 +147,7 @@ def write_result(
         "product_version": __version__,
         "job": job,
         "model": model,
-        "segmentation_sha256": _segmentation_sha256(folder),
+        "segmentation_sha256": segmentation_sha256(folder),
         "settings": settings,
         "findings": list(findings),
         **(details or {}),

@@ -38,14 +38,14 @@ def read_segmentation(path: str | PathLike[str], *, labels: Mapping[int, str] | 
     else:
         raise InputError(f"{path.name} holds {len(layers)} frames, not one label map. Save a single frame.")
     names = {
-        value: standard_name(name) for value, name in {**names, **(labels or {})}.items() if name.strip()
+        value: name for value, text in {**names, **(labels or {})}.items() if (name := standard_name(text))
     }
     return _with_namesakes_joined(Segmentation(array, image.ijk_to_ras, names))
 
 
 def parse_labels(text: str) -> dict[int, str]:
     """The mapping that ``--labels 1=RICA,2=LICA`` gives."""
-    pairs = [re.fullmatch(r"\s*([1-9]\d*)\s*[=:]\s*(\S.*?)\s*", part) for part in text.split(",")]
+    pairs = [re.fullmatch(r"\s*([1-9][0-9]{0,8})\s*[=:]\s*(\S.*?)\s*", part) for part in text.split(",")]
     labels = {int(pair[1]): pair[2] for pair in pairs if pair}
     if len(labels) != len(pairs):
         raise InputError(f"The labels {text!r} do not name each value once. Write them as 1=RICA,2=LICA.")
@@ -55,10 +55,10 @@ def parse_labels(text: str) -> dict[int, str]:
 def standard_name(name: str) -> str:
     """Our name for an artery that is spelt another way ("rica", "R-ICA", "Right internal carotid artery").
 
-    Any other name is only stripped of outer spaces.
+    Any other name only loses its outer spaces and control characters.
     """
-    words = _words(name)
-    return next((artery.name for artery in ARTERIES if words in _spellings(artery)), name.strip())
+    words, plain = _words(name), re.sub(r"[\0-\x1f]", " ", name).strip()
+    return next((artery.name for artery in ARTERIES if words in _spellings(artery)), plain)
 
 
 def _spellings(artery: Artery) -> list[list[str]]:
@@ -153,7 +153,9 @@ def segment_color(value: int, name: str) -> tuple[float, float, float]:
     return artery.color if artery else colorsys.hsv_to_rgb(value * _HUE_STEP % 1, 0.6, 0.9)
 
 
-def write_segmentation(segmentation: Segmentation, path: str | PathLike[str], *, extra_fields: Mapping[str, str] | None = None) -> None:
+def write_segmentation(
+    segmentation: Segmentation, path: str | PathLike[str], *, extra_fields: Mapping[str, str] | None = None
+) -> None:
     """Write a one-layer .seg.nrrd on the segmentation's grid, with names, colours and terminology."""
     path = Path(path)
     if path.suffix != ".nrrd":

@@ -26,6 +26,8 @@ def read_sheets(path: Path) -> list[Sheet]:
 def _text_sheets(path: Path) -> list[Sheet]:
     try:
         text = path.read_text(encoding="utf-8-sig")
+        if "\0" in text:
+            raise csv.Error
         return [
             [
                 list(map(_text, row))

@@ -1,6 +1,5 @@
 """Export from a job's output folder. All is measured anew, so an edit can never leave with stale numbers."""
 
-import hashlib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -16,7 +15,13 @@ from ..flow.measure import measure_flow
 from ..io.ct import find_ct_stack, read_ct
 from ..io.dicom.stack import read_stack
 from ..io.export.source import Made
-from ..io.output import ANGIOGRAM_FILE, RESULT_FILE, RESULT_FORMAT_VERSION, SEGMENTATION_FILE
+from ..io.output import (
+    ANGIOGRAM_FILE,
+    RESULT_FILE,
+    RESULT_FORMAT_VERSION,
+    SEGMENTATION_FILE,
+    segmentation_sha256,
+)
 from ..io.pcmri.read import Paths, chosen_acquisition, path_list, read_phase_contrast
 from ..io.resample import resample_like
 from ..io.segmentation import read_segmentation
@@ -25,7 +30,6 @@ from ..progress import Progress, no_progress, progress_within
 from ..segmentation import Segmentation
 from .export import FORMATS, Exportable, export
 
-_RECORD_KEYS = {"cta": ("settings", "findings", "model"), "flow": ("settings", "findings", "model", "scan")}
 _OTHER_SCAN = (
     "The result was not made from this scan. Give the scan that it was, and its --series if it has several."
 )
@@ -51,10 +55,10 @@ def run_export(
     record = _read_record(folder)
     progress(0.0, "Measuring")
     segmentation = read_segmentation(folder / SEGMENTATION_FILE)
-    digest = hashlib.sha256((folder / SEGMENTATION_FILE).read_bytes()).hexdigest()
-    is_untouched, settings = digest == record.get("segmentation_sha256"), record["settings"]
+    is_untouched = segmentation_sha256(folder) == record.get("segmentation_sha256")
+    settings = record["settings"]
     if is_untouched:
-        segmentation = replace(segmentation, findings=tuple(Finding(**f) for f in record["findings"]))
+        segmentation = replace(segmentation, findings=record["findings"])
     is_guided = settings.get("seeds") or settings.get("exclusions") or settings.get("arteries") == "given"
     made = made or ("automatic" if is_untouched and record["model"] and not is_guided else "semiautomatic")
     if record["job"] == "flow":
@@ -69,15 +73,42 @@ def run_export(
 def _read_record(folder: Path) -> dict[str, Any]:
     try:
         record = json.loads((folder / RESULT_FILE).read_bytes())
-        is_whole = all(key in record for key in _RECORD_KEYS[record["job"]])
-        if is_whole and record["format_version"] <= RESULT_FORMAT_VERSION:
-            return record
-    except (OSError, ValueError, KeyError, TypeError):
+        if record["format_version"] <= RESULT_FORMAT_VERSION and record["job"] in ("cta", "flow"):
+            return record | {
+                "settings": dict(record["settings"]),
+                "findings": tuple(Finding(**finding) for finding in record["findings"]),
+                "model": record["model"],
+                **(_flow_options(record["settings"], record["scan"]) if record["job"] == "flow" else {}),
+            }
+    except (OSError, ValueError, KeyError, TypeError, OverflowError):
         pass
     raise InputError(
         f"{folder} is not a result that this version can export. "
         "Give the output folder of `vesselseg cta` or `vesselseg flow`, or a case's folder of a batch."
     )
+
+
+def _flow_options(settings: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str, Any]:
+    """How the scan was read and measured. Raises where the record is damaged."""
+    venc, mass = (
+        None if settings[key] is None else float(settings[key]) for key in ("venc_cm_s", "brain_mass_g")
+    )
+    ends = (
+        None
+        if settings["phase_range"] is None
+        else tuple(np.array(settings["phase_range"], float).reshape(2))
+    )
+    switches = {name: bool(settings[name]) for name in ("unwrap", "remove_background")}
+    return {
+        "digest": facts["digest"],
+        "reading": {"venc_cm_s": venc, "phase_range": ends},
+        "measuring": {
+            "sign": facts["sign"],
+            "occluded": list(settings["occluded"]),
+            "brain_mass_g": mass,
+            **switches,
+        },
+    }
 
 
 def _cta_result(
@@ -107,14 +138,10 @@ def _cta_result(
 def _flow_result(
     paths: list[Path], series: str | None, rois: Segmentation, record: Mapping[str, Any], made: Made
 ) -> Exportable:
-    settings, facts = record["settings"], record["scan"]
-    scan = read_phase_contrast(
-        paths, venc_cm_s=settings["venc_cm_s"], phase_range=settings["phase_range"], series=series
-    )
-    options = {name: settings[name] for name in ("occluded", "brain_mass_g", "unwrap", "remove_background")}
-    if scan.digest != facts["digest"]:
+    scan = read_phase_contrast(paths, series=series, **record["reading"])
+    if scan.digest != record["digest"]:
         raise InputError(_OTHER_SCAN)
-    measured = measure_flow(scan, rois, sign=facts["sign"], **options)
-    phase = chosen_acquisition(paths, series=series, phase_range=settings["phase_range"]).phase
+    measured = measure_flow(scan, rois, **record["measuring"])
+    phase = chosen_acquisition(paths, series=series, phase_range=record["reading"]["phase_range"]).phase
     files = [image.path for image in phase]
     return Exportable(segmentation=measured.rois, made=made, source_files=files, measured=measured)

@@ -1,21 +1,21 @@
 """The paper's classical method: denoise, then grow regions from seeds."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from os import PathLike
 
 import numpy as np
 
-from ..arteries import UNNAMED
 from ..cta.denoise import automatic_strength_hu, denoise
 from ..cta.enhance import enhance
-from ..cta.grow import grow_region
+from ..cta.grow.region import NOT_ENHANCED, grow_region
+from ..errors import InputError
 from ..io.ct import read_ct
 from ..io.output import SEGMENTATION_FILE, staged_output, write_result
 from ..io.segmentation import write_segmentation
 from ..io.volume import write_volume
 from ..progress import Progress, no_progress, progress_within
-from ..segmentation import Segmentation
+from ..segmentation import Segmentation, as_unnamed_artery
 
 Points = Sequence[Sequence[float]]
 
@@ -50,7 +50,8 @@ def run_grow(
         strength_hu = automatic_strength_hu(volume) if strength_hu is None else strength_hu
         volume = denoise(volume, strength_hu, progress=progress_within(progress, 0, 0.8))
         mask = grow_region(volume, **asdict(settings), progress=progress_within(progress, 0.8, 0.9))
-        arteries = replace(mask, array=mask.array * UNNAMED.label, names={UNNAMED.label: UNNAMED.name})
+        _check_enhanced(mask, settings)
+        arteries = as_unnamed_artery(mask)
         write_segmentation(arteries, stage / SEGMENTATION_FILE)
         if write_enhanced:
             write_volume(enhance(volume, mask), stage / "enhanced.nrrd")
@@ -62,3 +63,13 @@ def run_grow(
             details={"volume_ml": np.count_nonzero(mask.array) * mask.voxel_volume_mm3 / 1000},
         )
     return arteries
+
+
+def _check_enhanced(mask: Segmentation, settings: GrowSettings) -> None:
+    """Muscle must not be written as an artery, unless the user has asked for the bare rule."""
+    dim_seeds = sum(finding.code == NOT_ENHANCED for finding in mask.findings)
+    if settings.stop_at_leak and dim_seeds >= len(np.atleast_2d(settings.seeds)):
+        raise InputError(
+            "No seed lies in an enhanced artery: each is beside one, or the scan is a CT without contrast. "
+            "Move the seeds, or grow other tissue with the bare rule (--no-leak-stop)."
+        )

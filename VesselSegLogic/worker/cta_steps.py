@@ -1,18 +1,16 @@
 """The worker's part of the CTA tab's live feedback."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..arteries import UNNAMED
 from ..cta.denoise import denoise
 from ..cta.grow import grow_region
 from ..cta.noise import slice_axis
-from ..io.ct import check_hounsfield
+from ..io.hounsfield import check_hounsfield
 from ..progress import Progress, no_progress
 from ..scene.cropping import cropped, shifted
-from ..segmentation import Segmentation
+from ..segmentation import Segmentation, as_unnamed_artery
 from ..volume import Volume
 
 _REACH_VOXELS = 4  # Half the search window and half a patch.
@@ -34,7 +32,7 @@ def grow_in_smoothed(
         check_hounsfield(volume)
         _smoothed[key, strength_hu] = denoise(volume, strength_hu, progress=progress)
     region, _ = cropped(grow_region(_smoothed[key, strength_hu], **options))
-    return replace(region, array=region.array * UNNAMED.label, names={UNNAMED.label: UNNAMED.name})
+    return as_unnamed_artery(region)
 
 
 def smooth_plane(volume: Volume, axis: int, index: int, strength_hu: float) -> Volume:

@@ -8,8 +8,9 @@ from pydicom import Dataset, uid
 from support.ct_study import write_ct_series
 
 from VesselSegLogic import InputError, Volume, read_volume
-from VesselSegLogic.io.ct import check_hounsfield, find_ct_stack, read_ct, thinnest_arterial_stack
+from VesselSegLogic.io.ct import find_ct_stack, read_ct, thinnest_arterial_stack
 from VesselSegLogic.io.dicom.stack import find_stacks
+from VesselSegLogic.io.hounsfield import check_hounsfield
 
 LOSSY = {"91": 15, "81": 15, "55": 40, "51": 40, "53": 40, "50": 40}
 

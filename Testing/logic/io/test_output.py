@@ -96,3 +96,28 @@ def test_a_later_job_in_the_same_folder_leaves_the_record_of_the_segmentation(tm
     run(tmp_path, "lumen")
     jobs = {name: json.loads(text)["job"] for name, text in contents(tmp_path).items() if "json" in name}
     assert jobs == {"result.json": "cta", "result_lumen.json": "lumen"}
+
+
+@pytest.mark.parametrize("name", ["flow.csv", "report.html", "result.json"])
+def test_another_programs_file_of_the_same_name_is_never_replaced(tmp_path, name):
+    (tmp_path / name).write_text('{"mine": 1}')
+    with pytest.raises(InputError, match="not an earlier result"), staged_output(tmp_path) as stage:
+        (stage / name).write_text("ours")
+        write_result(stage, "flow", settings={})
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"mine": 1}']
+
+
+def test_an_edited_segmentation_in_a_subfolder_is_never_replaced(tmp_path):
+    def run(content):
+        with staged_output(tmp_path) as stage:
+            (stage / "before").mkdir()
+            (stage / "before" / "arteries.seg.nrrd").write_text(content)
+            write_result(stage / "before", "flow", settings={})
+            write_result(stage, "reserve", settings={})
+
+    run("first")
+    run("second")
+    (tmp_path / "before" / "arteries.seg.nrrd").write_text("edited")
+    with pytest.raises(InputError, match="was edited"):
+        run("third")
+    assert (tmp_path / "before" / "arteries.seg.nrrd").read_text() == "edited"

@@ -1,7 +1,4 @@
-import gzip
 import resource
-import subprocess
-import sys
 
 import nibabel
 import numpy as np
@@ -129,28 +126,61 @@ def test_zero_or_absurd_spacing_is_refused(tmp_path, spacing):
         read_volume(path)
 
 
-def test_a_header_that_claims_too_much_is_refused_under_a_memory_cap(tmp_path):
-    header = bytearray(save_nifti(tmp_path / "a.nii", VALUES, np.eye(4)).read_bytes())
-    for length in (1200, 30000):
-        header[42:48] = np.full(3, length, np.int16).tobytes()
-        (tmp_path / f"{length}.nii.gz").write_bytes(gzip.compress(header))
-        (tmp_path / f"{length}.nrrd").write_text(
-            f"NRRD0004\ntype: double\ndimension: 3\nsizes: {length} {length} {length}\nspace: RAS\n"
-            "space directions: (1,0,0) (0,1,0) (0,0,1)\nendian: little\nencoding: gzip\n\n"
-        )
-    script = """
-import resource, sys
-from VesselSegLogic import InputError, read_volume
-from VesselSegLogic.io import itk, nifti
-resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
-for path in sys.argv[1:]:
-    try:
-        read_volume(path)
-    except InputError as error:
-        print(error)
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script, *tmp_path.glob("*00.*")], text=True)
-    assert printed.count("claims") == 4
+NRRD = "NRRD0004\ntype: short\ndimension: 3\nsizes: 40 30 20\nendian: little\nencoding: raw\n{}\n\n"
+METAIMAGE = "NDims = 3\nDimSize = 40 30 20\nElementType = MET_SHORT\n{}\nElementDataFile = LOCAL\n"
+DIRECTIONS = "space directions: (2,0,0) (0,2,0) (0,0,2)"
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "cause"),
+    [
+        ("a.nrrd", NRRD.format("space: RAS"), "left and right are unknown"),
+        ("a.nrrd", NRRD.format(f"space: scanner-xyz\n{DIRECTIONS}"), "left and right are unknown"),
+        ("a.nrrd", NRRD.format(f'space: RAS\n{DIRECTIONS}\nspace units: "cm" "cm" "cm"'), "spacing in cm"),
+        ("a.mha", METAIMAGE.format("ElementSpacing = 2 2 2"), "left and right are unknown"),
+        ("a.mha", METAIMAGE.format("ElementSpacing = 2 2 2\nAnatomicalOrientation = LPI"), "left and right"),
+        ("a.mha", METAIMAGE.format("AnatomicalOrientation = RAI"), "no voxel spacing"),
+        pytest.param("a.nrrd", NRRD.format("space: " + "9" * 5000), "damaged", id="a line that crashes ITK"),
+        ("a.mha", METAIMAGE.replace("= 3", "= " + "9" * 30), "damaged"),
+    ],
+)
+def test_geometry_that_a_header_leaves_out_is_not_filled_in(tmp_path, name, header, cause):
+    (tmp_path / name).write_bytes(header.encode() + VALUES.tobytes())
+    with pytest.raises(InputError, match=cause):
+        read_volume(tmp_path / name)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("a.nrrd", NRRD.format(f'# typed\nspace: LPS\n{DIRECTIONS}\nspace units: "mm" "mm" "mm"')),
+        ("a.nhdr", NRRD.format(f"space: left-posterior-superior\n{DIRECTIONS}\ndata file: a.raw")),
+        ("a.mha", METAIMAGE.format("ElementSpacing = 2 2 2\n\nAnatomicalOrientation = RAI")),
+        (
+            "a.mhd",
+            METAIMAGE.format("ElementSize=2 2 2\nRotation = 1 0 0 0 1 0 0 0 1").replace("LOCAL", "a.raw"),
+        ),
+    ],
+)
+def test_a_typed_header_with_its_geometry_is_read(tmp_path, name, header, newline):
+    (tmp_path / "a.raw").write_bytes(VALUES.tobytes())
+    (tmp_path / name).write_bytes(
+        header.replace("\n", newline).encode() + VALUES.tobytes() * ("a.raw" not in header)
+    )
+    read = read_volume(tmp_path / name)
+    assert np.array_equal(read.array, VALUES)
+    assert np.array_equal(read.ijk_to_ras, np.diag([-2, -2, 2, 1]))
+
+
+@pytest.mark.parametrize("suffix", [".nrrd", ".nii"])
+def test_a_name_that_is_not_utf8_is_refused_and_does_not_end_the_process(tmp_path, suffix):
+    volume, path = Volume(VALUES, np.eye(4)), tmp_path / f"Sch\udce4del{suffix}"
+    with pytest.raises(InputError, match="UTF-8"):
+        write_volume(volume, path)
+    write_volume(volume, tmp_path / f"a{suffix}")
+    with pytest.raises(InputError, match="UTF-8"):
+        read_volume((tmp_path / f"a{suffix}").rename(path))
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

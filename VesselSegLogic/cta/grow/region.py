@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ...arteries import UNNAMED
 from ...errors import InputError
 from ...findings import Finding
+from ...io.hounsfield import check_not_normalised
 from ...progress import Progress, no_progress
 from ...segmentation import Segmentation
 from ...volume import Volume
@@ -17,6 +18,7 @@ from .advance import EXCLUDED, Rule
 from .fronts import Growth
 from .lattice import closed_and_filled
 
+NOT_ENHANCED = "seed_not_enhanced"
 _AIR_BELOW_HU = -500
 _ENHANCED_FROM_HU = 100
 _BONE_BEYOND_TOLERANCE_HU = 100.0
@@ -93,6 +95,9 @@ def _rule(
 ) -> Rule:
     if not 0 <= tolerance_hu < np.inf:
         raise InputError(f"The tolerance is {tolerance_hu} HU. Give 0 or more, such as 50.")
+    check_not_normalised(volume, tolerance_hu)
+    if bone_hu is not None and np.isnan(bone_hu):
+        raise InputError("The bone threshold is not a number. Give it in HU, or leave it out.")
     box = np.array([[-np.inf] * 3, [np.inf] * 3]) if box_ras is None else checked_points(box_ras, "corner")
     if len(box) != 2:
         raise InputError(f"The box has {len(box)} corners. Give two opposite ones.")
@@ -168,7 +173,7 @@ def _findings(volume: Volume, seed: int, size: int, growth: Growth) -> list[Find
         findings.append(Finding("stopped_at_bone", message))
     if (value := volume.array.flat[seed]) < _ENHANCED_FROM_HU:
         message = f"{region} starts at {value:.0f} HU, too dim for an enhanced artery. Check the seed."
-        findings.append(Finding("seed_not_enhanced", message))
+        findings.append(Finding(NOT_ENHANCED, message))
     if size < _STALLED_BELOW_VOXELS:
         advice = "Move the seed to the middle of the lumen, denoise first, or raise the tolerance."
         findings.append(Finding("seed_stalled", f"{region} stopped at once. {advice}"))

@@ -9,7 +9,7 @@ from pydicom import Dataset
 
 from ...errors import InputError
 from ..image import RAS_TO_LPS
-from ..limits import check_size
+from ..limits import check_size, voxels_that_fit
 from .series import DicomFile, parsing
 
 
@@ -77,7 +77,6 @@ def frames_of(file: DicomFile) -> list[Frame]:
     """The frames of a file, in stored order."""
     first = Frame(file, 0)
     count = int(first.numbers("NumberOfFrames", 1).item()) if first.get("NumberOfFrames") else 1
-    check_size(
-        [file.header.Columns, file.header.Rows, count], file.path.name, file_bytes=file.path.stat().st_size
-    )
+    room = voxels_that_fit(file.path.stat().st_size)
+    check_size([file.header.Columns, file.header.Rows, count], file.path.name, room=room)
     return [first, *(Frame(file, index) for index in range(1, count))]

@@ -112,15 +112,16 @@ def read_stack(stack: Stack) -> Volume:
     to the finest step that the series repeats.
     """
     _check_regular(stack)
-    heights = _even_heights_mm(stack.heights_mm)
-    header = stack.files[0].header
-    check_size([header.Columns, header.Rows, max(len(heights), len(stack.frames))], f"Series {stack.label}")
+    header, resampled_count = stack.files[0].header, _resampled_count(stack.heights_mm)
+    count = resampled_count or len(stack.frames)
+    check_size([header.Columns, header.Rows, max(count, len(stack.frames))], f"Series {stack.label}")
     matrix = stack.frames[0].ijk_to_ras.copy()
-    if len(heights) > 1:
-        matrix[:3, 2] = (stack.frames[-1].ijk_to_ras[:3, 3] - matrix[:3, 3]) / (len(heights) - 1)
+    if count > 1:
+        matrix[:3, 2] = (stack.frames[-1].ijk_to_ras[:3, 3] - matrix[:3, 3]) / (count - 1)
     matrix = checked_ijk_to_ras(matrix)
     array = _read_slices(stack)
-    if heights is not stack.heights_mm:
+    if resampled_count:
+        heights = np.linspace(0, stack.heights_mm[-1], count)
         array = _interpolated(array, np.interp(heights, stack.heights_mm, np.arange(len(array))))
     return Volume(array, matrix)
 
@@ -168,24 +169,25 @@ def _check_no_gap(stack: Stack, steps: np.ndarray) -> None:
         )
 
 
-def _even_heights_mm(heights: np.ndarray) -> np.ndarray:
-    """The heights themselves if they are even, and otherwise those to interpolate to."""
+def _resampled_count(heights: np.ndarray) -> int | None:
+    """How many slices to interpolate to, or None if the heights are even."""
     if len(heights) == 1:
-        return heights
+        return None
     even, mean_step = np.linspace(0, heights[-1], len(heights), retstep=True)
     if np.abs(heights - even).max() <= _STEP_TOLERANCE * mean_step:
-        return heights
+        return None
     steps = np.sort(np.diff(heights))
     repeated = steps[1:][np.diff(steps) < _POSITION_TOLERANCE_MM]
-    return np.linspace(0, heights[-1], round(heights[-1] / (repeated if repeated.size else steps)[0]) + 1)
+    return round(heights[-1] / (repeated if repeated.size else steps)[0]) + 1
 
 
 def _read_slices(stack: Stack) -> np.ndarray:
-    header = stack.files[0].header
-    array = np.empty((len(stack.frames), header.Rows, header.Columns), np.int16)
+    array = np.empty(0)
     by_file = sorted(enumerate(stack.frames), key=lambda item: item[1].file.path)
     for file, frames in groupby(by_file, key=lambda item: item[1].file):
         stored = read_pixels(file)
+        if not array.size:  # Memory is taken only once a file has borne out its header.
+            array = np.empty((len(stack.frames), *stored.shape[1:]), np.int16)
         for k, frame in frames:
             if frame.index >= len(stored) or stored.shape[1:] != array.shape[1:]:
                 raise damaged(file.path, "DICOM")

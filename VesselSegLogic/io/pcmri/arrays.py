@@ -15,6 +15,7 @@ from .content import MAX_ANATOMY_GRAIN, grain
 from .images import Encoding
 from .scale import chosen_scale, chosen_venc
 
+FIELD_OF_VIEW_LIMITS_MM = (8, 800)
 MAGNITUDE_UNUSED = Finding(
     "magnitude_unused",
     "No other image is the anatomy of this slice, so the phase was used alone. "
@@ -77,7 +78,19 @@ def scan_from_phase(
         stated_venc_cm_s=encoding.venc_cm_s,
         is_calibrated=scale.is_calibrated,
     )
+    _check_field_of_view(scan)
     return with_venc(scan, venc_cm_s) if encoding.venc_cm_s and venc_cm_s is not None else scan
+
+
+def _check_field_of_view(scan: PhaseContrast) -> None:
+    """Flow grows with the square of the spacing, so one in the wrong unit must not be measured."""
+    height, width = np.multiply(scan.grid.array.shape, scan.grid.spacing_mm)[1:]
+    low, high = FIELD_OF_VIEW_LIMITS_MM
+    if not low <= max(height, width) <= high:
+        raise InputError(
+            f"The slice measures {width:.0f} x {height:.0f} mm, and a scan has {low} to {high}. "
+            "Correct the pixel spacing in its header."
+        )
 
 
 def with_magnitude(

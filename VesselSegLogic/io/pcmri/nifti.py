@@ -1,6 +1,5 @@
 """The images of a NIfTI, NRRD or MetaImage file, with what a dcm2niix sidecar adds."""
 
-import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,6 +13,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...phase_contrast import UNDATED, ScanOrigin
+from ..file_names import read_sidecar
 from ..image import Image
 from ..volume import read_image
 from .content import has_both_signs, is_mixed
@@ -46,7 +46,7 @@ MIN_REACH, MAX_REACH = 0.05, 5.0  # The fastest pixel in VENC; beyond these, the
 
 def nifti_images(path: Path) -> list[SliceImage]:
     """The file's frames. A stack of slices gives the first frame of each, which is enough to refuse it."""
-    image, sidecar = read_image(path), _read_sidecar(path)
+    image, sidecar = read_image(path), read_sidecar(path)
     if sum(int(length) > 1 for length in image.metadata.get("dim", "").split()[4:6]) == 2:
         raise InputError(
             f"{path.name} holds several values for each pixel and frame, as in 4D flow. "
@@ -86,18 +86,6 @@ def slice_first(array: np.ndarray, ijk_to_ras: np.ndarray) -> tuple[np.ndarray, 
     thin = array.shape.index(1, 1) if 1 in array.shape[1:] else 1
     order = [thin, *(axis for axis in (1, 2, 3) if axis != thin)]
     return array.transpose(0, *order), ijk_to_ras[:, [*(3 - axis for axis in order[::-1]), 3]]
-
-
-def _read_sidecar(path: Path) -> Sidecar:
-    sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
-    if not sidecar.is_file():
-        return {}
-    with suppress(ValueError, OSError, RecursionError):
-        if isinstance(fields := json.loads(sidecar.read_bytes()), dict):
-            return fields
-    raise InputError(
-        f"{sidecar.name} is damaged or not a JSON sidecar. Convert the scan again, or remove it."
-    )
 
 
 def _series(path: Path, sidecar: Sidecar, *, is_3d: bool) -> Series:

@@ -1,0 +1,29 @@
+"""Telling whether values or files have changed."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from .file_names import with_companions
+
+
+def digest_of(value: object) -> str:
+    """A digest of plain values and paths."""
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()
+
+
+def content_digest(paths: Iterable[Path]) -> str:
+    """A digest of the files' bytes, whatever their names and order."""
+
+    def one(path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return digest_of(sorted(map(one, paths)))[:16]
+
+
+def stamps_of(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """The name, size and time of the files that exist, their sidecars included."""
+    files = [file for path in paths for file in with_companions(path) if file.exists()]
+    return [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
