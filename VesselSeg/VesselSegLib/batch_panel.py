@@ -112,7 +112,7 @@ class BatchPanel(Panel):
 
     def _open(self) -> None:
         if self.cohort and (selected := self._selected()):
-            self.runner.submit(open_case_task(self.cohort.folder, selected.case).then(self._show_case))
+            self.runner.submit(open_case_task(self.cohort.folder, selected).then(self._show_case))
 
     def _show_case(self, node: Node) -> None:
         parameters, earlier = self.parameters, self.parameters.openCase

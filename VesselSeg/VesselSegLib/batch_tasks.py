@@ -6,7 +6,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from VesselSegLogic.batch.cohort import Cohort
+from VesselSegLogic.batch.cohort import CaseRecord, Cohort
 from VesselSegLogic.errors import InputError
 from VesselSegLogic.io.resample import resample_like
 from VesselSegLogic.phase_contrast import PhaseContrast
@@ -23,6 +23,7 @@ from VesselSegLogic.worker.messages import Call
 
 from . import views
 from .cta_tasks import add_arteries
+from .flow_tasks import confirmed_occlusions
 from .runner import Task
 
 _REVIEW = "VesselSegLogic.batch.review"
@@ -41,15 +42,18 @@ def cohort_table(cohort: Cohort) -> Node:
     return table
 
 
-def open_case_task(output: Path, case: str) -> Task:
+def open_case_task(output: Path, record: CaseRecord) -> Task:
     """Adds a case's scan and segmentation. Ends with its node: the arteries, or the Cine's sequence."""
+    case = record.case
 
     def add(read: tuple[Volume | PhaseContrast, Segmentation]) -> Node:
         scan, segmentation = read
         if isinstance(scan, PhaseContrast):
             cine = add_cine(slicer.mrmlScene, scan, case)
             views.color_velocity(cine.velocity, scan.venc_cm_s)
-            cine.add_rois(resample_like(segmentation, scan.grid))
+            update_record(
+                cine.add_rois(resample_like(segmentation, scan.grid)), {"occluded": record.occluded}
+            )
             node = cine.sequence
             update_record(node, {"batch_venc_cm_s": scan.venc_cm_s})
         else:
@@ -79,7 +83,8 @@ def accept_task(node: Node) -> Task:
         update_record(node, {"fingerprint": accepted})
         return cohort
 
-    call = Call(f"{_REVIEW}:accept_case", (Path(record["cohort"]), record["case"], segmentation))
+    options = {"occluded": confirmed_occlusions(regions, segmentation)} if cine else {}
+    call = Call(f"{_REVIEW}:accept_case", (Path(record["cohort"]), record["case"], segmentation), options)
     return Task(_("Accepting {case}").format(case=record["case"]), call, note)
 
 

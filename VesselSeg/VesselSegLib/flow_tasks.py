@@ -8,6 +8,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from VesselSegLogic.errors import InputError
 from VesselSegLogic.flow.correct import keep
 from VesselSegLogic.flow.measure import measure_flow
 from VesselSegLogic.flow.result import FlowResult
@@ -16,6 +17,7 @@ from VesselSegLogic.scene.cine import Cine, add_cine, cine_of
 from VesselSegLogic.scene.loaded_images import files_behind, frames_in, misplaced_matrix
 from VesselSegLogic.scene.records import record_of, update_record
 from VesselSegLogic.scene.volumes import Node
+from VesselSegLogic.segmentation import Segmentation
 from VesselSegLogic.worker.flow_steps import Prepared, ScanSource
 from VesselSegLogic.worker.messages import Call
 
@@ -44,6 +46,8 @@ class Unopened:
 
 def from_files(paths: list[Path], *, name: str | None = None, **options: Any) -> Unopened:
     """A scan on disk. The options are `ScanSource`'s."""
+    if not paths:
+        raise InputError(_("No file is given. Name the scan's files or its folder."))
     files = tuple(path.absolute() for path in paths)
     name = name or " ".join(filter(None, [files[0].name.split(".")[0], options.get("series")]))
     return Unopened(ScanSource(files, **options), name)
@@ -109,10 +113,15 @@ def scan_when_ready(cine: Cine, runner: Runner, when_ready: Callable[[], None]) 
 
 def measure(cine: Cine, rois: Node, *, sign: int | None) -> FlowResult:
     """The flow through the regions of a segmentation or label map node."""
-    regions, record = cine.regions(rois), record_of(rois)
-    occluded = [name for name in record.get("occluded", ()) if name not in regions.names.values()]
+    regions = cine.regions(rois)
+    occluded = confirmed_occlusions(rois, regions)
     result = measure_flow(prepared_scan(cine) or cine.scan(), regions, sign=sign, occluded=occluded)
-    return replace(result, model=record.get("model"))
+    return replace(result, model=record_of(rois).get("model"))
+
+
+def confirmed_occlusions(rois: Node, regions: Segmentation) -> list[str]:
+    """The arteries that the user has called occluded, unless they have been drawn since."""
+    return [name for name in record_of(rois).get("occluded", ()) if name not in regions.names.values()]
 
 
 def _task(title: str, step: str, scan: Cine | Unopened, **options: Any) -> Task:

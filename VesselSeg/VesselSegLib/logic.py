@@ -52,12 +52,13 @@ class Logic(ScriptedLoadableModuleLogic):
             model: A bundled model's name or a model file.
             device: ``auto``, ``cpu``, ``cuda`` or ``mps``.
         """
+        from VesselSegLogic.cta.points import checked_points
         from VesselSegLogic.scene.markups import points_of
 
         from .cta_tasks import segment_task
 
         is_node = isinstance(seeds, slicer.vtkMRMLMarkupsNode)
-        points = points_of(seeds) if is_node else [tuple(point) for point in seeds]
+        points = points_of(seeds) if is_node else checked_points(seeds, "seed").tolist()
         return self.runner.run(segment_task(volumeNode, seeds=points, model=str(model or ""), device=device))
 
     def openPhaseContrast(

@@ -32,6 +32,7 @@ class BatchCase:
         scan: Its files.
         series: What ``--series`` would be given.
         series_number: The DICOM series that was chosen, for the user.
+        occluded: The arteries that the list confirms as occluded.
         refusal: Why its files could not even be identified.
     """
 
@@ -43,6 +44,7 @@ class BatchCase:
     series_number: str = ""
     venc_cm_s: float | None = None
     rois: Path | None = None
+    occluded: tuple[str, ...] = ()
     patient: str = ""
     group: str = ""
     timepoint: str = ""

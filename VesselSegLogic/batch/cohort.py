@@ -56,6 +56,11 @@ class CaseRecord:
         return sum(finding.vessel != UNNAMED.name for finding in self.findings)
 
     @property
+    def occluded(self) -> list[str]:
+        """The arteries that count as zero in its totals."""
+        return [str(finding.vessel) for finding in self.findings if finding.code == "occlusion_confirmed"]
+
+    @property
     def is_doubtful(self) -> bool:
         """Whether it has doubts and nobody has reviewed it."""
         return bool(self.doubts) and not self.review

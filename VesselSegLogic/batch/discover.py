@@ -1,5 +1,6 @@
 """From a folder or a list to the cases of a batch."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.case_list import ListedCase, read_case_list
+from ..io.digests import digest_of, stamps_of
 from ..io.file_names import is_image_file
 from ..io.spreadsheet import SPREADSHEET_SUFFIXES
 from ..worker.messages import Call
@@ -15,7 +17,7 @@ from .identify import DicomIndex
 from .naming import made_unique, named_case, named_cases
 from .pool import Pool, Reply
 from .sources import Source, find_sources, scan_folders
-from .store import Store, digest_of, stamps_of
+from .store import Store
 
 _NOTHING_THERE = "It holds no CT angiogram and no phase-contrast MRI. Give DICOM, NIfTI, NRRD or PAR/REC."
 
@@ -65,9 +67,11 @@ def discover(
 ) -> tuple[list[BatchCase], list[str]]:
     """The cases of the rows, and the names of what was passed over in a folder."""
     asker = _Asker(pool, store)
-    folders = [row.paths[0] for row in rows if len(row.paths) == 1 and row.paths[0].is_dir()]
+    refusals = {row: why for row in rows if (why := _why_unreadable(row))}
+    readable = [row for row in rows if row not in refusals]
+    folders = [row.paths[0] for row in readable if len(row.paths) == 1 and row.paths[0].is_dir()]
     in_folder = find_sources(folders, asker.index, output=store.folder)
-    sources = [list(_sources_of(row, in_folder)) for row in rows]
+    sources = [[] if row in refusals else list(_sources_of(row, in_folder)) for row in rows]
     questions = [(one.files, row.series) for row, own in zip(rows, sources, strict=True) for one in own]
     replies = iter(asker.ask("identify", questions))
     cases, skipped = [], []
@@ -78,11 +82,20 @@ def discover(
             skipped = _passed_over(source, named, store.folder)
             named = _with_participants(sorted(named, key=lambda case: case.name), source)
         elif not named:
-            missing = next((path for path in row.paths if not path.exists()), None)
-            refusal = f"{missing} does not exist. Check the path." if missing else _NOTHING_THERE
+            refusal = refusals.get(row, _NOTHING_THERE)
             named = [named_case(row, source, Source(row.paths, row.paths[0]), None, name="", refusal=refusal)]
         cases += named
     return made_unique(cases), skipped
+
+
+def _why_unreadable(row: ListedCase) -> str | None:
+    """One row's path must not stop the batch."""
+    for path in filter(None, (*row.paths, row.rois)):
+        if not os.access(path, os.F_OK):
+            return f"{path} does not exist. Check the path."
+        if not os.access(path, os.R_OK):
+            return f"{path} cannot be read. Check its permissions."
+    return None
 
 
 def _sources_of(row: ListedCase, in_folder: dict[Path, list[Source]]) -> Iterator[Source]:
@@ -90,7 +103,7 @@ def _sources_of(row: ListedCase, in_folder: dict[Path, list[Source]]) -> Iterato
         for source in in_folder[row.paths[0]]:
             if files := tuple(path for path in source.files if path != row.rois):
                 yield replace(source, files=files)
-    elif all(path.exists() for path in row.paths):
+    else:
         yield Source(row.paths, row.paths[0])
 
 

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from ..io.digests import content_digest, digest_of, stamps_of
 from ..io.file_names import with_companions
 from ..networks.catalogue import model_path
 from ..version import __version__
 from .case import BatchCase, BatchSettings
-from .store import Store, content_digest, digest_of, read_outcome, stamps_of
+from .store import Store, read_outcome
 
 
 def case_fingerprint(case: BatchCase, settings: BatchSettings, store: Store) -> str:
@@ -18,7 +19,8 @@ def case_fingerprint(case: BatchCase, settings: BatchSettings, store: Store) -> 
         files.append(model_path(case.job, settings.cta_model if case.job == "cta" else settings.flow_model))
     venc = (case.venc_cm_s or settings.venc_cm_s) if case.job == "flow" else None
     labels = sorted(settings.labels.items()) if case.rois and settings.labels else None
-    return digest_of([__version__, stamps_of(files), case.series, bool(case.venc_cm_s), venc, rois, labels])
+    options = [case.series, bool(case.venc_cm_s), venc, rois, labels, *case.occluded]
+    return digest_of([__version__, stamps_of(files), *options])
 
 
 def pair_fingerprint(before: BatchCase, after: BatchCase, store: Store) -> str:

@@ -1,11 +1,10 @@
 """What a few files hold. This opens them, so it runs in the child processes. Its answers are JSON."""
 
-import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from pydicom.misc import is_dicom
 
@@ -13,10 +12,11 @@ from ..errors import InputError
 from ..io.ct import thinnest_arterial_stack
 from ..io.dicom.series import DicomSeries, find_series, listed, matching_series, read_header
 from ..io.dicom.stack import stack_of
-from ..io.file_names import is_image_file, scan_stem, stem_of
+from ..io.digests import digest_of
+from ..io.file_names import is_image_file, read_sidecar, scan_stem, stem_of
+from ..io.image import library_path
 from ..io.pcmri.read import list_acquisitions
 from ..io.volume import image_format, read_image
-from .store import digest_of
 
 _BIDS_MR_NAME = re.compile(r"sub-.*_(T[12]w|T2starw|PDw|FLAIR|bold|sbref|dwi|asl|m0scan|epi|phasediff|swi)$")
 _DICOM_SUFFIXES = (".dcm", ".ima")
@@ -64,11 +64,11 @@ def index_dicom(files: Sequence[Path]) -> DicomIndex:
     return index
 
 
-def read_sidecar(path: Path) -> dict[str, Any]:
-    """An image's JSON sidecar. A damaged one is the reader's to refuse."""
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads(path.with_name(f"{stem_of(path)}.json").read_bytes()))
-    return {}
+def sidecar_field(path: Path, name: str) -> object:
+    """A field of an image's JSON sidecar, or None. A damaged one is the reader's to refuse."""
+    with suppress(InputError):
+        return read_sidecar(path).get(name)
+    return None
 
 
 def identify(files: Sequence[Path], series: str | None) -> list[Scan]:
@@ -94,7 +94,7 @@ def _in_images(files: Sequence[Path], series: str | None) -> list[Scan]:
 
 
 def _is_other_than_ct(path: Path) -> bool:
-    modality = read_sidecar(path).get("Modality")
+    modality = sidecar_field(path, "Modality")
     return modality != "CT" if modality else bool(_BIDS_MR_NAME.match(stem_of(path)))
 
 
@@ -105,7 +105,7 @@ def _is_single_slice(path: Path) -> bool:
     if image_format(path) is None:
         return True  # PAR/REC is MR.
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
+    reader.SetFileName(library_path(path))
     try:
         reader.ReadImageInformation()
     except RuntimeError:  # ITK takes no tilted NIfTI, and our reader words the refusal of a damaged file.

@@ -13,6 +13,7 @@ from ..flow.totals import TOTAL_ROW
 from ..io.ct import read_ct
 from ..io.dicom.series import find_series
 from ..io.dicom.stack import read_stack, stack_of
+from ..io.digests import content_digest
 from ..io.file_names import is_image_file, with_companions
 from ..io.output import SEGMENTATION_FILE, staged_output
 from ..io.pcmri.read import read_phase_contrast
@@ -24,8 +25,9 @@ from ..jobs.flow_scans import run_reserve
 from ..phase_contrast import MissingVencError, PhaseContrast
 from ..volume import Volume
 from .case import BatchCase, BatchSettings
+from .corrections import occluded_in
 from .freshness import case_fingerprint, pair_fingerprint
-from .store import Outcome, Store, content_digest, remove_stages, retire, write_outcome
+from .store import Outcome, Store, remove_stages, retire, write_outcome
 
 CORRECTED = "corrected"
 _FLOW_MEASURES = ("flow_ml_min", "area_mm2", "peak_velocity_cm_s", "pulsatility_index")
@@ -61,9 +63,10 @@ def _venc_cm_s(case: BatchCase, settings: BatchSettings) -> float | None:
     return case.venc_cm_s
 
 
-def _scan_digest(case: BatchCase) -> str:
+def scan_digest_of(case: BatchCase) -> str:
+    """A digest of its images, which a correction is tied to."""
     return content_digest(
-        file for path in case.scan for file in with_companions(path) if file.suffix != ".json"
+        file for path in case.scan for file in with_companions(path) if file.suffix.lower() != ".json"
     )
 
 
@@ -74,7 +77,7 @@ def measure_case(
 
     A new correction, `corrected`, is kept once it has been measured. Until then the earlier results stand.
     """
-    folder, scan_digest = store.case_folder(case), _scan_digest(case)
+    folder, scan_digest = store.case_folder(case), scan_digest_of(case)
     fingerprint = case_fingerprint(case, settings, store)
     kept = store.correction(case, scan_digest)
     correction = corrected or (kept if kept.is_file() else None)
@@ -109,6 +112,7 @@ def _request(case: BatchCase, settings: BatchSettings, correction: Path | None) 
         rois=correction or case.rois,
         labels=settings.labels if case.rois and not correction else None,
         sign=1 if case.rois else None,
+        occluded=sorted({*case.occluded, *occluded_in(correction)}),
         model=settings.flow_model,
         device=settings.device,
     )
@@ -153,7 +157,7 @@ def _by_vessel(rows: Iterable[Mapping[str, object]], measures: Iterable[str]) ->
 def measure_pair(before: BatchCase, after: BatchCase, settings: BatchSettings, store: Store) -> None:
     """Write the reserve of two finished cases, and then its outcome."""
     folder, fingerprint = store.reserve_folder(after), pair_fingerprint(before, after, store)
-    corrections = (store.correction(case, _scan_digest(case)) for case in (before, after))
+    corrections = (store.correction(case, scan_digest_of(case)) for case in (before, after))
     first, second = (
         _request(case, settings, path if path.is_file() else None)
         for case, path in zip((before, after), corrections, strict=True)

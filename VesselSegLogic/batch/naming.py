@@ -8,12 +8,12 @@ from os.path import relpath
 from pathlib import Path
 
 from ..io.case_list import ListedCase
+from ..io.digests import digest_of
 from ..io.file_names import scan_stem
 from .case import BatchCase
 from .identify import Scan
 from .pool import Reply
 from .sources import STUDY_PREFIX, Source
-from .store import digest_of
 
 _MAX_KEY_LENGTH = 40
 
@@ -62,6 +62,7 @@ def named_case(
         series_number=scan["series_number"] if scan else "",
         venc_cm_s=row.venc_cm_s,
         rois=row.rois,
+        occluded=row.occluded,
         patient=row.patient or (row.case if row.timepoint else ""),
         group=row.group,
         timepoint=row.timepoint,

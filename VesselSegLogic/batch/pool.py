@@ -10,16 +10,21 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..errors import InputError
 from ..worker.client import Interpreter, Worker
 from ..worker.messages import Call, WorkerError
 
+DEFAULT_TIME_LIMIT_MIN = 60.0
 _POLL_S = 0.01
 _CONNECT_TIMEOUT_S = 10
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
 _MOST_DEFAULT_WORKERS = 4  # A CTA takes up to 3 GiB.
+_TOO_LONG = (
+    "It was stopped after {:g} min. Check that its files can be read, or allow it more time (--time-limit)."
+)
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,14 @@ class _Children:
         self._idle: list[Worker] = []
         self.is_stopping = False
 
-    def call(self, call: Call) -> Reply:
-        child = self._take()
+    def call(self, call: Call, *, time_limit_min: float) -> Reply:
+        child, deadline = self._take(), time.monotonic() + 60 * time_limit_min
         try:
             child.start(call)
             while not child.is_done() and not self.is_stopping:
+                if time.monotonic() > deadline:
+                    child.close()
+                    return Reply(error=_TOO_LONG.format(time_limit_min))
                 time.sleep(_POLL_S)
             reply = Reply(child.result())
         except InputError as error:
@@ -70,8 +78,8 @@ class _Children:
 _ON_THIS_NODE = _Children()
 
 
-def _call_on_node(call: Call) -> Reply:
-    return _ON_THIS_NODE.call(call)
+def _call_on_node(call: Call, *, time_limit_min: float) -> Reply:
+    return _ON_THIS_NODE.call(call, time_limit_min=time_limit_min)
 
 
 def _close_on_node() -> None:
@@ -107,21 +115,28 @@ class Pool:
 
 
 @contextmanager
-def open_pool(*, workers: int | None = None, scheduler: str | None = None) -> Iterator[Pool]:
+def open_pool(
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    time_limit_min: float = DEFAULT_TIME_LIMIT_MIN,
+) -> Iterator[Pool]:
     """Local processes that share the cores, or the Dask cluster at the address `scheduler`."""
     if workers is not None and (workers < 1 or scheduler):
         raise InputError("Give --workers as 1 or more, and not with --scheduler: a cluster brings its own.")
-    with _cluster_pool(scheduler) if scheduler else _local_pool(workers) as pool:
-        yield pool
+    if not time_limit_min > 0:
+        raise InputError(f"The time limit is {time_limit_min:g} min. Give more than 0, or inf for none.")
+    with _cluster(scheduler) if scheduler else _local(workers) as (executor, call):
+        yield Pool(executor, partial(call, time_limit_min=time_limit_min))
 
 
 @contextmanager
-def _local_pool(workers: int | None) -> Iterator[Pool]:
+def _local(workers: int | None) -> Iterator[tuple[Executor, Callable[..., Reply]]]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = workers or max(1, min(_MOST_DEFAULT_WORKERS, cores // 4))
     children, executor = _Children(threads=max(1, cores // workers)), ThreadPoolExecutor(workers)
     try:
-        yield Pool(executor, children.call)
+        yield executor, children.call
     finally:
         children.is_stopping = True
         executor.shutdown(cancel_futures=True)
@@ -129,7 +144,7 @@ def _local_pool(workers: int | None) -> Iterator[Pool]:
 
 
 @contextmanager
-def _cluster_pool(scheduler: str) -> Iterator[Pool]:
+def _cluster(scheduler: str) -> Iterator[tuple[Executor, Callable[..., Reply]]]:
     try:
         from distributed import Client
 
@@ -141,5 +156,5 @@ def _cluster_pool(scheduler: str) -> Iterator[Pool]:
             f"No Dask scheduler answers at {scheduler}. Start one, and give its address as tcp://HOST:8786."
         ) from error
     with client:
-        yield Pool(client.get_executor(pure=False), _call_on_node)
+        yield client.get_executor(pure=False), _call_on_node
         client.run(_close_on_node, on_error="ignore")

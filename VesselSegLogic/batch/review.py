@@ -1,5 +1,6 @@
 """Stepping through a cohort: open a case, and accept it as it is or with a correction."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,15 +11,16 @@ import numpy as np
 from ..errors import InputError
 from ..io.output import SEGMENTATION_FILE
 from ..io.resample import resample_like
-from ..io.segmentation import read_segmentation, write_segmentation
+from ..io.segmentation import read_segmentation, standard_name
 from ..metrics.regions import voxels_by_value
 from ..phase_contrast import PhaseContrast
 from ..segmentation import Segmentation
 from ..volume import Volume
 from .case import BatchCase, Plan
 from .cohort import Cohort
+from .corrections import occluded_in, write_correction
 from .freshness import case_fingerprint, is_fresh
-from .measure import measure_case, measure_pair, read_scan
+from .measure import measure_case, measure_pair, read_scan, scan_digest_of
 from .run import record_failure, stale_pairs
 from .store import Store, read_outcome, write_outcome
 from .summary import write_summary
@@ -36,18 +38,33 @@ def read_case(output: str | PathLike[str], case: str) -> tuple[Volume | PhaseCon
     return scan, Segmentation(np.zeros(grid.array.shape, np.uint8), grid.ijk_to_ras)
 
 
-def accept_case(output: str | PathLike[str], case: str, segmentation: Segmentation | None = None) -> Cohort:
+def accept_case(
+    output: str | PathLike[str],
+    case: str,
+    segmentation: Segmentation | None = None,
+    *,
+    occluded: Collection[str] | None = None,
+) -> Cohort:
     """Mark a case as reviewed, and bring cohort.csv up to date.
 
     A `segmentation` that differs from the case's own is measured in its place, now and in every later run on
-    the same scan. If it cannot be measured, nothing changes.
+    the same scan. If it cannot be measured, nothing changes. The same holds for `occluded`, the arteries
+    that count as zero in a flow case's totals besides those of the list; None keeps an earlier choice.
     """
     store, plan, found = _open(output, case)
     folder = store.case_folder(found)
     store.keep_edit(found)
-    if segmentation is not None and not _is_unchanged(segmentation, folder / SEGMENTATION_FILE):
+    if occluded and found.job != "flow":
+        raise InputError(
+            f"{case} is a CTA, and occlusions are confirmed only for total flow. Leave them out."
+        )
+    earlier = occluded_in(store.correction(found, scan_digest_of(found))) if found.job == "flow" else set()
+    confirmed = earlier if occluded is None else set(map(standard_name, occluded)) - set(found.occluded)
+    is_edited = segmentation is not None and not _is_unchanged(segmentation, folder / SEGMENTATION_FILE)
+    if is_edited or confirmed != earlier:
         with TemporaryDirectory() as scratch:
-            write_segmentation(segmentation, Path(scratch, SEGMENTATION_FILE))
+            regions = segmentation or read_segmentation(folder / SEGMENTATION_FILE)
+            write_correction(regions, confirmed, Path(scratch, SEGMENTATION_FILE))
             measure_case(found, plan.settings, store, Path(scratch, SEGMENTATION_FILE))
     elif not is_fresh(folder, case_fingerprint(found, plan.settings, store)):
         if not store.corrections(found):

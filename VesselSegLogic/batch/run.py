@@ -3,10 +3,12 @@
 import time
 from collections.abc import Mapping, Sequence
 from os import PathLike
+from os.path import realpath
 from pathlib import Path
 
 from ..errors import InputError
 from ..io.case_list import ListedCase
+from ..io.output import RESULT_FILE
 from ..networks.catalogue import model_path
 from ..phase_contrast import check_venc
 from ..progress import Progress, no_progress, progress_within
@@ -16,7 +18,7 @@ from .cohort import Cohort
 from .discover import discover, rows_of
 from .freshness import case_fingerprint, is_fresh, pair_fingerprint
 from .pairs import find_pairs
-from .pool import Pool, open_pool
+from .pool import DEFAULT_TIME_LIMIT_MIN, Pool, open_pool
 from .store import (
     RESULT_FOLDERS,
     STATE_FOLDER,
@@ -40,6 +42,7 @@ def run_batch(
     *,
     workers: int | None = None,
     scheduler: str | None = None,
+    time_limit_min: float = DEFAULT_TIME_LIMIT_MIN,
     cta_model: str | Path | None = None,
     flow_model: str | Path | None = None,
     device: str = "auto",
@@ -56,6 +59,7 @@ def run_batch(
         output: The folder for cohort.csv, report.html and the cases' own results.
         workers: How many local processes run cases side by side.
         scheduler: A Dask scheduler's address. Its workers must see both folders under the same paths.
+        time_limit_min: A case that takes longer fails, so that one hung file cannot stall the rest.
         venc_cm_s: For the scans whose VENC is neither in their files nor in the list.
         labels: Names for the values of the list's ROIs.
     """
@@ -71,7 +75,7 @@ def run_batch(
     )
     rows = rows_of(source)
     _check_output(source, rows, store.folder)
-    with open_pool(workers=workers, scheduler=scheduler) as pool:
+    with open_pool(workers=workers, scheduler=scheduler, time_limit_min=time_limit_min) as pool:
         progress(0.0, "Finding the cases")
         cases, skipped = discover(source, rows, pool, store)
         if not cases:
@@ -103,7 +107,7 @@ def _check_output(source: Path, rows: Sequence[ListedCase], folder: Path) -> Non
         )
     for path in (path for row in rows for path in (*row.paths, row.rois) if path):
         # A case that is redone loses its earlier results first.
-        if any(read_outcome(up) for up in path.resolve().parents if up.is_relative_to(folder)):
+        if any(read_outcome(up) for up in Path(realpath(path)).parents if up.is_relative_to(folder)):
             raise InputError(
                 f"The input {path} is a result of this batch, which a run replaces. Copy it elsewhere, "
                 "or choose another output."
@@ -145,6 +149,7 @@ def _retired(work: Work) -> Work:
 def record_failure(folder: Path, error: str) -> None:
     """Leave nothing in the folder that could pass for a result."""
     retire(folder)
+    (folder / RESULT_FILE).unlink(missing_ok=True)
     remove_stages(folder)
     write_outcome(folder, Outcome(error=error))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..io.file_names import is_image_file, labelled_stem, scan_stem, visible_files, with_companions
 from ..io.output import ANGIOGRAM_FILE, RESULT_FILE
-from .identify import DicomIndex, read_sidecar
+from .identify import DicomIndex, sidecar_field
 from .store import RESULT_FOLDERS, STATE_FOLDER, SUMMARY_FILES
 
 STUDY_PREFIX = "study-"
@@ -62,7 +62,7 @@ def _by_name(folder: Path, images: Iterable[Path]) -> list[Source]:
     for path in images:
         # dcm2niix puts the series number in a name, which differs between Siemens's magnitude and phase,
         # and may end it in a frame's trigger time.
-        number = re.escape(str(read_sidecar(path).get("SeriesNumber")))
+        number = re.escape(str(sidecar_field(path, "SeriesNumber")))
         groups[re.sub(rf"(^|_)s?0*{number}(?=_|$)|_t\d$", "", scan_stem(path))].append(path)
     return [Source(tuple(files), folder, scan_stem(files[0])) for files in groups.values()]
 

@@ -6,17 +6,16 @@ corrections/    users' segmentations, each named for its case and for the scan t
 .batch/         the plan of the latest run, and what is known of the input files
 """
 
-import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..errors import InputError
 from ..findings import Finding
-from ..io.file_names import with_companions
+from ..io.digests import content_digest
 from ..io.output import RESULT_FILE, SEGMENTATION_FILE, staged_output
 from ..report.page import REPORT_FILE
 from ..version import __version__
@@ -29,26 +28,7 @@ SUMMARY_FILES = (TABLE_FILE, REPORT_FILE, RESULT_FILE)
 RESULT_FOLDERS = _CASES, _RESERVE, _CORRECTIONS = "cases", "reserve", "corrections"
 _OUTCOME_FILE = "outcome.json"
 
-
-def digest_of(value: object) -> str:
-    """A digest of plain values and paths."""
-    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()
-
-
-def content_digest(paths: Iterable[Path]) -> str:
-    """A digest of the files' bytes, whatever their names and order."""
-
-    def one(path: Path) -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    return digest_of(sorted(map(one, paths)))[:16]
-
-
-def stamps_of(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
-    """The name, size and time of the files that exist, their sidecars included."""
-    files = [file for path in paths for file in with_companions(path) if file.exists()]
-    return [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
+Record = TypeVar("Record")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,11 +56,15 @@ class Outcome:
 
 
 def read_outcome(folder: Path) -> Outcome | None:
-    """None where the work is unfinished."""
-    if (fields := _read_json(folder / _OUTCOME_FILE)) is None:
-        return None
+    """None where the work is unfinished, or its record is damaged."""
+    return _read_json(folder / _OUTCOME_FILE, _outcome)
+
+
+def _outcome(fields: dict[str, Any]) -> Outcome:
     findings = tuple(Finding(**finding) for finding in fields.pop("findings"))
-    return Outcome(findings=findings, files=tuple(fields.pop("files")), **fields)
+    return Outcome(
+        findings=findings, files=tuple(fields.pop("files")), values=dict(fields.pop("values")), **fields
+    )
 
 
 def write_outcome(folder: Path, outcome: Outcome) -> None:
@@ -90,8 +74,9 @@ def write_outcome(folder: Path, outcome: Outcome) -> None:
 
 def retire(folder: Path) -> None:
     """Remove the results of an earlier run, so that they cannot pass for current. Other files stay."""
+    # Without an outcome, result.json must stay: it shows the next run that the files there are ours.
     outcome = read_outcome(folder)
-    for name in (RESULT_FILE, _OUTCOME_FILE, *(outcome.files if outcome else ())):
+    for name in (RESULT_FILE, _OUTCOME_FILE, *outcome.files) if outcome else ():
         (folder / name).unlink(missing_ok=True)
 
 
@@ -140,19 +125,9 @@ class Store:
 
     def read_plan(self) -> Plan:
         """That of the latest run."""
-        if (fields := _read_json(self.folder / STATE_FOLDER / "plan.json")) is None:
+        if (plan := _read_json(self.folder / STATE_FOLDER / "plan.json", _plan)) is None:
             raise InputError(f"{self.folder} holds no cohort. Give the output folder of a batch.")
-        labels = fields["settings"]["labels"]
-        settings = fields["settings"] | {
-            "labels": labels and {int(value): name for value, name in labels.items()}
-        }
-        cases = (
-            case | {"scan": tuple(map(Path, case["scan"])), "rois": case["rois"] and Path(case["rois"])}
-            for case in fields["cases"]
-        )
-        return Plan(
-            BatchSettings(**settings), tuple(BatchCase(**case) for case in cases), tuple(fields["skipped"])
-        )
+        return plan
 
     def write_plan(self, plan: Plan) -> None:
         """Record it for the review."""
@@ -162,22 +137,39 @@ class Store:
 
     def read_index(self) -> dict[str, Any]:
         """What this version has found in input files, by a digest of their stamps."""
-        return (_read_json(self.folder / STATE_FOLDER / "index.json") or {}).get(__version__, {})
+        return (
+            _read_json(self.folder / STATE_FOLDER / "index.json", lambda fields: dict(fields[__version__]))
+            or {}
+        )
 
     def write_index(self, answers: Mapping[str, Any]) -> None:
         """Keep it for the next run."""
         _write_json(self.folder / STATE_FOLDER / "index.json", {__version__: answers})
 
 
-def _read_json(path: Path) -> dict[str, Any] | None:
+def _plan(fields: dict[str, Any]) -> Plan:
+    labels = fields["settings"]["labels"]
+    settings = fields["settings"] | {
+        "labels": labels and {int(value): name for value, name in labels.items()}
+    }
+    return Plan(BatchSettings(**settings), tuple(map(_case, fields["cases"])), tuple(fields["skipped"]))
+
+
+def _case(fields: dict[str, Any]) -> BatchCase:
+    paths = {"scan": tuple(map(Path, fields["scan"])), "rois": fields["rois"] and Path(fields["rois"])}
+    texts = {name: str(fields[name]) for name in ("name", "key", "job", "patient", "timepoint")}
+    return BatchCase(**fields | paths | texts | {"occluded": tuple(fields.get("occluded", ()))})
+
+
+def _read_json(path: Path, build: Callable[[dict[str, Any]], Record]) -> Record | None:
+    """None for a file that is absent or damaged."""
     try:
         fields = json.loads(path.read_bytes())
-        version = fields.pop("format_version")
+        if fields.pop("format_version") <= FORMAT_VERSION:
+            return build(fields)
     except (OSError, ValueError, KeyError, AttributeError, TypeError):
         return None
-    if version != FORMAT_VERSION:
-        raise InputError(f"{path} was written by a later VesselSeg. Update, or choose another output folder.")
-    return fields
+    raise InputError(f"{path} was written by a later VesselSeg. Update, or choose another output folder.")
 
 
 def _write_json(path: Path, fields: Mapping[str, Any]) -> None:

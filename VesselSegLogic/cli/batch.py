@@ -16,6 +16,9 @@ def add_commands(commands: Commands) -> None:
         "--workers", type=int, metavar="N", help="local processes that run cases side by side"
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run the cases on this Dask cluster instead")
+    parser.add_argument(
+        "--time-limit", type=float, default=60, metavar="MIN", help="for one case (default: 60)"
+    )
     parser.add_argument("--venc", type=float, metavar="CM_S", help="the VENC of the scans that state none")
     add_labels(parser, "names for the values of the list's ROIs")
     parser.add_argument("--cta-model", metavar="NAME|FILE", help="a bundled model's name, or a model file")
@@ -32,6 +35,7 @@ def _run(arguments: argparse.Namespace) -> int:
         arguments.output,
         workers=arguments.workers,
         scheduler=arguments.scheduler,
+        time_limit_min=arguments.time_limit,
         cta_model=arguments.cta_model,
         flow_model=arguments.flow_model,
         device=arguments.device,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+from ..arteries import ARTERY_BY_NAME
 from ..errors import InputError
 from ..phase_contrast import check_venc
 from .spreadsheet import Sheet, read_sheets
@@ -19,6 +20,7 @@ _HEADINGS = {
     "series": "series seriesnumber",
     "venc": "venc venccms",
     "rois": "rois roi roifile roipath segmentation labelmap mask",
+    "occluded_arteries": "occludedarteries occludedartery",
     "patient": "patient patientid subject subjectid participant participantid",
     "group": "group groups",
     "timepoint": "timepoint beforeafter prepost",
@@ -36,6 +38,7 @@ class ListedCase:
 
     Attributes:
         paths: The scan, then its magnitude if that is listed apart.
+        occluded: The arteries whose occlusion is confirmed, which count as zero in total flow.
         timepoint: ``before`` or ``after``, for the two scans of a patient's reserve.
     """
 
@@ -44,6 +47,7 @@ class ListedCase:
     series: str | None = None
     venc_cm_s: float | None = None
     rois: Path | None = None
+    occluded: tuple[str, ...] = ()
     patient: str = ""
     group: str = ""
     timepoint: str = ""
@@ -133,9 +137,7 @@ def _columns(header: list[str], path: Path, only: Collection[str]) -> dict[str, 
 def _case(cells: Mapping[str, str], folder: Path) -> ListedCase:
     given = {column: text for column, text in cells.items() if text.casefold() not in _BLANKS}
     paths = {
-        column: folder / Path(given[column].strip('"').replace("\\", "/")).expanduser()
-        for column in ("scan", "magnitude", "rois")
-        if column in given
+        column: folder / _path(given[column]) for column in ("scan", "magnitude", "rois") if column in given
     }
     return ListedCase(
         case=cells.get("case", ""),
@@ -143,10 +145,16 @@ def _case(cells: Mapping[str, str], folder: Path) -> ListedCase:
         series=re.sub(r"^(\d+)[.,]0+$", r"\1", given["series"]) if "series" in given else None,
         venc_cm_s=_venc_cm_s(given["venc"]) if "venc" in given else None,
         rois=paths.get("rois"),
+        occluded=_arteries(given.get("occluded_arteries", "")),
         patient=given.get("patient", ""),
         group=cells.get("group", ""),
         timepoint=_timepoint(given["timepoint"]) if "timepoint" in given else "",
     )
+
+
+def _path(text: str) -> Path:
+    path = Path(text.strip('"').replace("\\", "/"))
+    return path.expanduser() if path.parts[:1] == ("~",) else path
 
 
 def _venc_cm_s(text: str) -> float:
@@ -157,6 +165,15 @@ def _venc_cm_s(text: str) -> float:
     venc_cm_s = float(match[1].replace(",", "."))
     check_venc(venc_cm_s)
     return venc_cm_s
+
+
+def _arteries(text: str) -> tuple[str, ...]:
+    names = tuple(sorted(set(re.findall(r"\w+", text.upper())) - {"AND"}))
+    if not ARTERY_BY_NAME.keys() >= set(names):
+        raise InputError(
+            f"The occluded arteries are {text!r}. Write them as RICA or RICA LVA, or leave it empty."
+        )
+    return names
 
 
 def _timepoint(text: str) -> str:

@@ -20,6 +20,14 @@ def test_a_crash_costs_only_its_own_call_and_a_child_serves_many():
     assert not psutil.pid_exists(replies[1].value)
 
 
+def test_a_call_that_hangs_is_stopped_at_the_time_limit_and_its_child_is_ended():
+    with open_pool(workers=1, time_limit_min=0.01) as pool:
+        before = psutil.Process().children()
+        ((_, reply),) = pool.run([Call("signal:pause")])
+        assert psutil.Process().children() == before
+    assert "stopped after 0.01 min" in reply.error
+
+
 def test_a_killed_batch_leaves_no_process_and_no_summary_and_resumes(neck_list, tmp_path):
     source, out = neck_list(*"abcdef"), tmp_path / "out"
     source.write_text(source.read_text() + "\nmissing,nowhere")

@@ -56,6 +56,14 @@ def test_a_corrupt_or_missing_case_fails_alone_and_comes_first_on_the_page(neck_
     assert page.count("data:image/jpeg") == 1
 
 
+def test_a_path_that_no_file_can_have_fails_only_its_own_row(neck_list, out):
+    source = neck_list("good")
+    source.write_text(
+        f"{source.read_text()}\nlong,{'x' * 300}\nhome,~old/a.nii\nrois,scans/0,{'x' * 300}.nii"
+    )
+    assert [record.case for record in run_batch(source, out).failed] == ["long", "home", "rois"]
+
+
 def test_cases_of_one_name_do_not_collide_and_names_stay_text(neck_list, out):
     cohort = run_batch(neck_list("p1", "p1", "P1", "=1+<b>", "../../up"), out)
     assert list(table(out)) == ["p1", "p1 (2)", "P1", "'=1+<b>", "../../up"]
@@ -184,3 +192,39 @@ def test_other_rois_of_the_same_name_size_and_time_are_measured_anew(neck_list, 
         os.utime(write_nifti((rois.array == value).astype(np.uint8), rois.ijk_to_ras, path), (0, 0))
         source.write_text(f"case,scan,rois\na,scans/0,{path}")
         assert run_batch(source, out).rows[0]["roi_1_flow_ml_min"] == expected
+
+
+def test_an_occlusion_from_the_list_or_the_review_counts_as_zero_and_survives_reruns(
+    neck_list, out, tmp_path
+):
+    source = neck_list("listed", "reviewed", columns=",Occluded arteries", cells=(",rica", ","))
+    rois = flow_phantom(NECK[1:], frames=1, size=96)[1]
+    for number in "01":
+        write_segmentation(rois, tmp_path / "scans" / number / "drawn.nrrd")
+    total = pytest.approx(sum(NECK[index].flow_ml_min for index in (1, 4, 5)), rel=0.03)
+
+    def totals(cohort):
+        return [row["total_cbf_ml_min"] for row in cohort.rows]
+
+    assert totals(run_batch(source, out)) == [total, None]
+    assert totals(accept_case(out, "reviewed", occluded=["RICA"])) == [total, total]
+    assert totals(accept_case(out, "reviewed", replace(rois, names={**rois.names, 2: "Other"}))) == [
+        total,
+        total,
+    ]
+    source.write_text(source.read_text().replace(",rica", ","))
+    os.utime(tmp_path / "scans/1/phase.nii.gz", (0, 0))
+    assert totals(run_batch(source, out)) == [None, total]
+    assert totals(accept_case(out, "reviewed", occluded=[])) == [None, None]
+
+
+@pytest.mark.parametrize("damage", ["", "[]", '{"format_version": 1}', '{"format_version": "1"}'])
+def test_a_case_whose_record_is_damaged_is_measured_again(neck_list, out, damage):
+    source = neck_list("a", columns=",venc")
+    (run_batch(source, out).records[0].folder / "outcome.json").write_text(damage)
+    for name in ("plan.json", "index.json"):
+        (out / ".batch" / name).write_text(damage)
+    with pytest.raises(InputError, match="holds no cohort"):
+        read_cohort(out)
+    source.write_text(source.read_text() + ",90")
+    assert run_batch(source, out).rows[0]["RICA_flow_ml_min"] == RICA_ML_MIN
