@@ -7,6 +7,7 @@ from itertools import combinations
 
 from ..metrics import agreement
 from ..metrics.curves import Curves, pooled
+from ..metrics.repeated import compare_groups
 from ..metrics.scores import ALL, METRIC_COLUMNS
 from .scoring import CaseScore
 
@@ -115,10 +116,10 @@ def _tests(samples: Mapping[str, Mapping[Hashable, float]], between: str) -> lis
         if (test := _two_sample_test(samples[first], samples[second]))
     ]
     if len(samples) > 2:
-        lists = {name: list(values.values()) for name, values in samples.items()}
-        if (result := agreement.anova(lists)).p_value is not None:
+        result, pairs = compare_groups(samples)
+        if result.p_value is not None:
             rows.append({"test": "ANOVA", **asdict(result)})
-            rows += [{"test": "Tukey's HSD", **asdict(pair)} for pair in agreement.tukey_hsd(lists)]
+            rows += [{"test": "Tukey's HSD", **asdict(pair)} for pair in pairs]
     return [{"between": between} | row for row in rows]
 
 
