@@ -7,18 +7,23 @@ from os import PathLike
 from pathlib import Path
 
 from ..errors import InputError
+from ..io.dicom.series import files_in
+from ..io.digests import content_digest, digest_of
+from ..io.file_names import with_companions
 from ..io.output import staged_output
 from ..io.tables import write_csv
 from ..networks.model import load_model, model_bytes
 from ..progress import Progress, no_progress
 from ..report.training import write_learning_curve
 from ..training.cases import Case, find_cases, split_by_patient
+from ..training.checkpoint import checkpoint_notes
 from ..training.loop import Epoch
 from ..training.settings import HELD_OUT_SHARE, TrainingSettings
 from ..training.tasks import TrainingData
 from ..training.train import Trained, train
 
 MODEL_SUFFIX = ".safetensors"
+_CONTENT_KEY = "case_contents_sha256"
 
 
 def run_train(
@@ -57,6 +62,9 @@ def run_train(
     names = hashlib.sha256(str([case.name for case in cases]).encode()).hexdigest()
     description = {"cases": len(cases), "held_out": len(held_out), "case_names_sha256": names}
     checkpoint = output.with_suffix(".checkpoint")
+    # A run that version 0.1.0 began knows its cases by name alone.
+    if cases and (not checkpoint.exists() or _CONTENT_KEY in checkpoint_notes(checkpoint)["run"]):
+        description[_CONTENT_KEY] = digest_of([_content(case) for case in (*cases, *held_out)])
     with staged_output(output.parent) as stage:
         progress(0, "Preparing the data")
         trained = train(
@@ -80,3 +88,11 @@ def run_train(
         )
     checkpoint.unlink()
     return trained
+
+
+def _content(case: Case) -> list[object]:
+    """All that reading it depends on, so that a run never resumes on a corrected label map."""
+    files = [
+        file for path in files_in([*case.files.scan, case.files.truth]) for file in with_companions(path)
+    ]
+    return [content_digest(files), case.venc_cm_s, case.series, sorted(case.labels.items())]

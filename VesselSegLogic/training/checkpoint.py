@@ -11,6 +11,8 @@ from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError
 
+FORMAT_VERSION = 1
+
 
 def save_checkpoint(
     path: Path, network: torch.nn.Module, optimizers: Sequence[torch.optim.Optimizer], notes: Any
@@ -22,7 +24,8 @@ def save_checkpoint(
             tensors |= {f"optimizer{number}/{index}/{name}": value for name, value in state.items()}
     partial = path.with_name(path.name + ".partial")
     contiguous = {name: value.cpu().contiguous() for name, value in tensors.items()}
-    partial.write_bytes(safetensors.torch.save(contiguous, metadata={"notes": json.dumps(notes)}))
+    header = {"format_version": str(FORMAT_VERSION), "notes": json.dumps(notes)}
+    partial.write_bytes(safetensors.torch.save(contiguous, metadata=header))
     partial.replace(path)
 
 
@@ -30,9 +33,12 @@ def checkpoint_notes(path: Path) -> Any:
     """The notes that were saved with a checkpoint."""
     try:
         with safe_open(path, "pt") as file:
-            return json.loads((file.metadata() or {})["notes"])
-    except (SafetensorError, KeyError) as error:
+            header = file.metadata() or {}
+        if int(header.get("format_version", 1)) <= FORMAT_VERSION:
+            return json.loads(header["notes"])
+    except (SafetensorError, KeyError, ValueError) as error:
         raise InputError(f"The checkpoint {path} is damaged. Delete it to start again.") from error
+    raise InputError(f"The checkpoint {path} is from a newer VesselSeg. Update, or delete it to start again.")
 
 
 def restore_checkpoint(
