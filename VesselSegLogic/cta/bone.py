@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..volume import Volume
-from .predict import Prediction
+from .prediction import Prediction
 
 REMOVED_HU = 0
 _PLAQUE_REACH_MM = 5

@@ -1,19 +1,18 @@
-"""Whether a scan is fit to be read as an angiogram."""
+"""How bright a scan's blood is, and whether the scan is fit to be read as an angiogram."""
 
 import numpy as np
 
 from ..errors import InputError
 from ..findings import Finding
 from ..volume import Volume
-from .predict import Prediction
+from .noise import estimate_noise_hu
+from .prediction import Prediction
 
 _SHORTEST_SIDE_MM = 8
 _THICK_SLICE_MM = 2.05
-_TISSUE_FROM_HU = -300
-_LEAST_ARTERY_ML = 0.05
-_LEAST_ARTERY_SHARE = 0.0005
-_UNENHANCED_HU = 100
 _POOR_BOLUS_HU = 200
+_CALCIUM_OVER_LUMEN = 1.2
+_CALCIUM_NOISE_SIGMAS = 3
 
 
 def check_extent(volume: Volume) -> None:
@@ -26,23 +25,20 @@ def check_extent(volume: Volume) -> None:
         )
 
 
-def lumen_hu(found: Prediction, names: np.ndarray) -> float:
-    """The brightness of arterial blood. Refuses a scan in which the network finds next to none.
-
-    Arteries fill about 1% of a head or neck, and the specks of bone that pass for them a hundredth of that.
-    """
-    hu = found.scan.array
-    lumen = hu[(names > 0) & (found.artery > 0)]
-    least = max(
-        _LEAST_ARTERY_ML * 1000 / found.scan.voxel_volume_mm3,
-        _LEAST_ARTERY_SHARE * np.count_nonzero(hu > _TISSUE_FROM_HU),
-    )
-    if len(lumen) < least or (brightness := float(np.percentile(lumen, 80))) < _UNENHANCED_HU:
+def checked_lumen_hu(found: Prediction) -> float:
+    """The brightness of arterial blood. Refuses a scan in which the network finds next to none."""
+    if (lumen_hu := found.lumen_hu()) is None:
         raise InputError(
             "No enhanced arteries were found: the scan seems to be a CT without contrast. "
             "Give the arterial phase of a CT angiogram."
         )
-    return brightness
+    return lumen_hu
+
+
+def calcium_from_hu(volume: Volume, found: Prediction) -> float:
+    """The value above which a voxel in or beside this scan's arteries is too bright to be blood."""
+    brightest_blood = np.percentile(found.scan.array[tuple(found.near[found.near_above(0)].T)], 97)
+    return float(_CALCIUM_OVER_LUMEN * brightest_blood + _CALCIUM_NOISE_SIGMAS * estimate_noise_hu(volume))
 
 
 def scan_findings(volume: Volume, brightness_hu: float) -> list[Finding]:

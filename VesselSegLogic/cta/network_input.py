@@ -10,22 +10,30 @@ from ..arteries import ARTERIES
 from ..volume import Volume
 
 SPACING_MM = 1.0
-IN_CHANNELS = 2
+IN_CHANNELS = 4
 OUTPUTS = ("artery", "bone", *(artery.name for artery in ARTERIES))
 """The logits: of being artery, of being bone, and then of each name given that it is artery."""
 
 SOFT_TISSUE_HU = 40.0
 """The value that becomes zero, and so what the network takes to lie beyond the scan."""
 
+UNENHANCED_HU = 100.0
+"""Blood that is dimmer has no contrast."""
+
 _HU_LIMITS = (-1000.0, 2000.0)
 _BINNED_UP_TO = 1.15
 
 
-def network_channels(hu: Tensor) -> Tensor:
-    """``(2, ...)``: contrast on a scale that is logarithmic when bright, and on a linear one."""
+def network_channels(hu: Tensor, lumen_hu: float | None) -> Tensor:
+    """``(4, ...)``: contrast on a logarithmic and on a linear scale, then as a share of the arteries'.
+
+    The share is split into its part up to 1 and its excess. Both are zero while `lumen_hu` is not known.
+    """
     contrast = hu.clamp(*_HU_LIMITS) - SOFT_TISSUE_HU
     size = contrast.abs().div_(100).add_(1).log_()
-    return torch.stack([size.copysign_(contrast), contrast.clamp_(min=-200).div_(500)])
+    share = contrast * (0 if lumen_hu is None else 1 / (lumen_hu - SOFT_TISSUE_HU))
+    linear, excess = contrast.clamp(min=-200).div_(500), (share - 1).clamp_(0, 1)
+    return torch.stack([size.copysign_(contrast), linear, share.clamp_(-0.2, 1).mul_(2), excess.mul_(2)])
 
 
 def as_network_batch(images: Tensor, dimensions: int) -> Tensor:

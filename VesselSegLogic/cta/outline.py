@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiled import compiled, thread_count
 from ..volume import Volume
-from .predict import Prediction
+from .prediction import Prediction
 
 _BONE_FROM_HU = 90
 

@@ -1,5 +1,6 @@
 """Running the CTA network over a whole scan."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,37 +10,19 @@ from ..errors import InputError
 from ..networks.inference import predict, runnable
 from ..networks.model import Model
 from ..networks.tiles import Box, tiles
-from ..progress import Progress, no_progress
+from ..progress import Progress, no_progress, progress_within
 from ..volume import Volume
 from .network_input import IN_CHANNELS, OUTPUTS, as_network_batch, network_channels, to_network_grid
-
-NEAR_ARTERY_LOGIT = -3.0
-"""Voxels below this are surely no artery, and get no name."""
+from .prediction import NEAR_ARTERY_LOGIT, Prediction
 
 _NOTHING_LOGIT = -20.0
 _BRIGHT_HU = 90
 _MARGIN = 16
 _TILE_VOXELS = 6_000_000
 _SMALL_TILE_VOXELS = 700_000
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """The network's answers on its own grid.
-
-    Attributes:
-        scan: What it saw, in HU.
-        artery: The logit of being artery.
-        bone: The logit of being bone, calcium or metal.
-        name: The label of the likeliest name, near arteries, and 0 elsewhere.
-        certainty: That name's probability.
-    """
-
-    scan: Volume
-    artery: np.ndarray
-    bone: np.ndarray
-    name: np.ndarray
-    certainty: np.ndarray
+_PROBE_SLICES = 48
+_PROBE_HEIGHT = 0.3  # The neck of a whole scan, and the circle of Willis of a head.
+_BRIGHTNESS_TOLERANCE = 0.15
 
 
 def _bright_box(hu: np.ndarray, box: Box) -> Box | None:
@@ -56,54 +39,67 @@ def _bright_box(hu: np.ndarray, box: Box) -> Box | None:
     )
 
 
-def _logits(model: Model, hu: np.ndarray, device: torch.device) -> torch.Tensor:
-    """``(z, y, x, outputs)``."""
-    dimensions = model.spec.architecture.dimensions
-    images = as_network_batch(network_channels(torch.from_numpy(hu).to(device))[None], dimensions)
-    logits = predict(runnable(model.network, device), images).movedim(1, -1)
-    return logits[0] if dimensions == 3 else logits
+@dataclass(frozen=True)
+class _Runner:
+    """A model on a device that takes tiles of up to `most_voxels`."""
 
+    model: Model
+    device: torch.device
+    most_voxels: int
 
-def _store(found: Prediction, box: Box, logits: torch.Tensor) -> None:
-    artery = logits[..., 0].float()
-    near = artery > NEAR_ARTERY_LOGIT
-    certainty, name = logits[near][:, 2:].float().softmax(dim=1).max(dim=1)
-    found.artery[box], found.bone[box] = artery.cpu().numpy(), logits[..., 1].float().cpu().numpy()
-    where = near.cpu().numpy()
-    found.name[box][where], found.certainty[box][where] = name.cpu().numpy() + 1, certainty.cpu().numpy()
+    def _logits(self, hu: np.ndarray, lumen_hu: float | None) -> torch.Tensor:
+        """``(z, y, x, outputs)``. Models of release 0.1 take only the first two channels."""
+        architecture = self.model.spec.architecture
+        channels = network_channels(torch.from_numpy(hu).to(self.device), lumen_hu)
+        images = as_network_batch(channels[None, : architecture.in_channels], architecture.dimensions)
+        logits = predict(runnable(self.model.network, self.device), images).movedim(1, -1)
+        return logits[0] if architecture.dimensions == 3 else logits
 
-
-def _predict_tiles(
-    scan: Volume, model: Model, device: torch.device, most_voxels: int, progress: Progress
-) -> Prediction:
-    hu, multiple = scan.array, model.spec.architecture.size_multiple
-    nothing = np.full(hu.shape, _NOTHING_LOGIT, np.float32)
-    found = Prediction(
-        scan, nothing, nothing.copy(), np.zeros(hu.shape, np.uint8), np.zeros(hu.shape, np.float16)
-    )
-    parts = tiles(hu.shape, most_voxels=most_voxels, margin=_MARGIN, multiple=multiple)
-    for done, tile in enumerate(parts):
-        progress(done / len(parts), "Finding arteries and bone")
-        if (bright := _bright_box(hu, tile.core)) is not None:
+    def one_pass(self, scan: Volume, lumen_hu: float | None, progress: Progress = no_progress) -> Prediction:
+        """Tile by tile, skipping what is too dark to be artery or bone."""
+        hu, multiple = scan.array, self.model.spec.architecture.size_multiple
+        artery, bone = np.full((2, *hu.shape), _NOTHING_LOGIT, np.float32)
+        near, names = [np.empty((0, 3), int)], [np.empty((0, len(OUTPUTS) - 2), np.float32)]
+        parts = tiles(hu.shape, most_voxels=self.most_voxels, margin=_MARGIN, multiple=multiple)
+        for done, tile in enumerate(parts):
+            progress(done / len(parts), "Finding arteries and bone")
+            if (bright := _bright_box(hu, tile.core)) is None:
+                continue
             tile = tile.shrunk_to(bright, spare=_MARGIN // 2, multiple=multiple)
-            _store(found, tile.core, _logits(model, hu[tile.seen], device)[tile.core_in_seen])
-    return found
+            logits = self._logits(hu[tile.seen], lumen_hu)[tile.core_in_seen]
+            artery[tile.core], bone[tile.core] = (logits[..., n].float().cpu().numpy() for n in range(2))
+            is_near = artery[tile.core] > NEAR_ARTERY_LOGIT
+            at = np.unravel_index(np.flatnonzero(is_near), is_near.shape)
+            near.append(np.transpose(at) + [side.start for side in tile.core])
+            names.append(logits[at][:, 2:].float().softmax(dim=1).cpu().numpy())
+        return Prediction(scan, artery, bone, np.concatenate(near), np.concatenate(names))
+
+    def passes(self, scan: Volume, progress: Progress) -> Prediction:
+        """A slab tells how bright the arteries are. The whole scan is run again if it tells otherwise."""
+        first = round(_PROBE_HEIGHT * max(0, len(scan.array) - _PROBE_SLICES))
+        slab = Volume(scan.array[first : first + _PROBE_SLICES], scan.ijk_to_ras)
+        assumed_hu = self.one_pass(slab, None, progress_within(progress, 0, 0.15)).lumen_hu()
+        found = self.one_pass(scan, assumed_hu, progress_within(progress, 0.15, 0.8))
+        lumen_hu = found.lumen_hu()
+        if lumen_hu is None or math.isclose(assumed_hu or 0, lumen_hu, rel_tol=_BRIGHTNESS_TOLERANCE):
+            return found
+        return self.one_pass(scan, lumen_hu, progress_within(progress, 0.8, 1))
 
 
 def predict_cta(
     volume: Volume, model: Model, device: torch.device, progress: Progress = no_progress
 ) -> Prediction:
-    """Run `model` tile by tile. A GPU that runs out of memory gets smaller tiles, then the CPU takes over."""
+    """Run `model`. A GPU that runs out of memory gets smaller tiles, and then the CPU takes over."""
     spec = model.spec
-    if spec.labels != OUTPUTS or spec.architecture.in_channels != IN_CHANNELS:
+    if spec.labels != OUTPUTS or spec.architecture.in_channels not in (2, IN_CHANNELS):
         raise InputError(
             f"The model {model.name} has other inputs or outputs. Give one made by `vesselseg train cta`."
         )
     scan = to_network_grid(volume, spec.preprocessing["spacing_mm"])
     for most_voxels in (_TILE_VOXELS, _SMALL_TILE_VOXELS) if device.type != "cpu" else ():
         try:
-            return _predict_tiles(scan, model, device, most_voxels, progress)
+            return _Runner(model, device, most_voxels).passes(scan, progress)
         except RuntimeError as error:
             if "out of memory" not in str(error):  # MPS has no exception class for it.
                 raise
-    return _predict_tiles(scan, model, torch.device("cpu"), _TILE_VOXELS, progress)
+    return _Runner(model, torch.device("cpu"), _TILE_VOXELS).passes(scan, progress)

@@ -1,6 +1,7 @@
 """The CTA job: named arteries, their lumens, and the angiogram without bone."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,7 @@ from ..io.ct import read_ct
 from ..io.output import ANGIOGRAM_FILE, SEGMENTATION_FILE, staged_output, write_result
 from ..io.segmentation import write_segmentation
 from ..io.volume import write_volume
+from ..process import importing_meanwhile
 from ..progress import Progress, no_progress, progress_within
 from ..report.cta import write_cta_report
 from ..segmentation import Segmentation
@@ -89,8 +91,10 @@ def run_cta(
     """Run the job on a file or a DICOM folder, and write its files to the folder `output`."""
     with staged_output(output, inputs=[scan]) as stage:
         progress(0, "Reading the scan")
+        with importing_meanwhile("cta.segment", "cta.lumen.measure"):
+            volume = read_ct(scan, series=series)
         result = analyse_cta(
-            read_ct(scan, series=series),
+            volume,
             seeds=seeds,
             exclusions=exclusions,
             keep_plaque=keep_plaque,
@@ -110,16 +114,21 @@ def write_cta(folder: Path, result: CtaResult, settings: Mapping[str, object]) -
 
     folder.mkdir(exist_ok=True)
     arteries, model = result.arteries, result.model
-    write_segmentation(arteries, folder / SEGMENTATION_FILE)
-    write_volume(result.angiogram, folder / ANGIOGRAM_FILE)
-    write_lumen(result.lumen, folder)
-    write_cta_report(
-        folder,
-        result.angiogram,
-        arteries,
-        lumen=result.lumen,
-        findings=result.findings,
-        model=model,
-        settings=settings,
-    )
+    with ThreadPoolExecutor(1) as pool:
+        images = (
+            pool.submit(write_segmentation, arteries, folder / SEGMENTATION_FILE),
+            pool.submit(write_volume, result.angiogram, folder / ANGIOGRAM_FILE),
+        )
+        write_lumen(result.lumen, folder)
+        write_cta_report(
+            folder,
+            result.angiogram,
+            arteries,
+            lumen=result.lumen,
+            findings=result.findings,
+            model=model,
+            settings=settings,
+        )
+        for image in images:
+            image.result()
     write_result(folder, "cta", settings=settings, findings=result.findings, model=model)

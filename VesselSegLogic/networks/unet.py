@@ -103,8 +103,9 @@ class UNet(nn.Module):
         self.shortcut = None
         if architecture.shortcut:
             self.shortcut = nn.Parameter(torch.zeros(architecture.in_channels * architecture.out_channels))
-            kernels = self.head.weight.data.flatten(2)  # Start without a chequer pattern.
-            kernels[...] = kernels[..., :1].clone()
+            kernels = self.head.weight.data.flatten(2)
+            if not kernels.is_meta:  # Copying on that device takes 0.3 s of imports, and sets nothing.
+                kernels[...] = kernels[..., :1].clone()  # Start without a chequer pattern.
 
     def forward(self, images: Tensor) -> Tensor:
         pool = _POOL[self.architecture.dimensions]
@@ -136,6 +137,8 @@ class UNet(nn.Module):
                 continue
             if source.shape == mine.shape:
                 mine.copy_(source)
+            elif name == "shortcut":
+                mine.zero_()[: len(source)] = source[: len(mine)]
             elif mine.ndim > 2 and source.shape[0] == mine.shape[0] and source.shape[2:] == mine.shape[2:]:
                 shared = min(source.shape[1], mine.shape[1])
                 mine.zero_()[:, :shared] = source[:, :shared]

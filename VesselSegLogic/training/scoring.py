@@ -81,8 +81,8 @@ def _predict(
         if isinstance(scan, PhaseContrast):
             probability = flow.artery_probability(scan, model=model, device=device).array
             return flow.segment_neck(scan, model=model, device=device), probability, ""
-        probability = cta.artery_probability(scan, model=model, device=device).array
-        return cta.segment_cta(scan, model=model, device=device), probability, ""
+        found = cta.separate(scan, model=model, device=device)
+        return found.arteries, found.prediction.probability_on(scan).array, ""
     except InputError as error:
         return artery_segmentation(truth.with_array(np.zeros_like(truth.array))), probability, str(error)
 

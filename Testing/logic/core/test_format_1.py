@@ -13,9 +13,10 @@ from VesselSegLogic.batch.cohort import read_cohort
 from VesselSegLogic.batch.review import read_case
 from VesselSegLogic.batch.run import run_batch
 from VesselSegLogic.cli import main
-from VesselSegLogic.cta import segment as cta
+from VesselSegLogic.cta.predict import predict_cta
 from VesselSegLogic.flow import segment as flow
 from VesselSegLogic.jobs import export_folder
+from VesselSegLogic.networks.model import load_model
 
 ARTERIES = {"cta": {1: "RICA", 3: "RECA", 10: "Artery"}, "flow": {1: "RICA", 2: "LICA", 3: "RVA", 4: "LVA"}}
 SCANS = {"cta": "scans/cta.nii.gz", "flow": "scans/before"}
@@ -62,13 +63,18 @@ def test_a_cohort_has_every_cell_and_keeps_its_correction_through_a_new_run(stud
     assert corrected["RVA_flow_ml_min"] == pytest.approx(float(written[1]["RVA_flow_ml_min"]), rel=0.05)
 
 
-@pytest.mark.parametrize(
-    ("job", "read", "module"), [("cta", read_volume, cta), ("flow", read_phase_contrast, flow)]
-)
-def test_a_model_file_gives_the_answer_that_it_gave(study, job, read, module, monkeypatch):
+def cta_probability(scan, model):
+    volume = read_volume(scan)
+    return predict_cta(volume, load_model("cta", model), torch.device("cpu")).probability_on(volume)
+
+
+def flow_probability(scan, model):
+    return flow.artery_probability(read_phase_contrast(scan), model=model, device="cpu")
+
+
+@pytest.mark.parametrize(("job", "probability"), [("cta", cta_probability), ("flow", flow_probability)])
+def test_a_model_file_gives_the_answer_that_it_gave(study, job, probability, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", bool, raising=False)
-    answer = module.artery_probability(
-        read(study / SCANS[job]), model=study / f"{job}.safetensors", device="cpu"
-    )
+    answer = probability(study / SCANS[job], study / f"{job}.safetensors")
     expected = np.load(study / f"{job}-probability.npy").astype(float)
     assert answer.array[len(answer.array) // 2] == pytest.approx(expected, abs=expected.std() / 10)

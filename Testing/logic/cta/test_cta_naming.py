@@ -1,55 +1,128 @@
 import numpy as np
+import pytest
+import torch
 
 from VesselSegLogic import Volume
-from VesselSegLogic.arteries import LICA, RICA, UNNAMED
+from VesselSegLogic.arteries import ARTERIES, BA, LCCA, LICA, LVA, RCCA, RECA, RICA, RVA, UNNAMED
 from VesselSegLogic.cta.bone import without_plaque
+from VesselSegLogic.cta.connect import connect_arteries
 from VesselSegLogic.cta.naming import label_arteries
-from VesselSegLogic.cta.predict import Prediction
+from VesselSegLogic.cta.prediction import NEAR_ARTERY_LOGIT, Prediction
+from VesselSegLogic.training.head.tubes import draw, tube_through
 
-SHAPE = (40, 20, 60)
-RIGHT, MIDDLE, LEFT = (np.s_[:, 8:12, x : x + 4] for x in (48, 28, 8))
+SHAPE, LUMEN_HU = (120, 40, 80), 400
+RIGHT, MIDDLE, LEFT = 62, 40, 16
+
+
+def vessel(*xz, votes, radius=2.2, logit=5.0, hu=LUMEN_HU):
+    """A tube through points of the coronal plane, with what the network is to say of it."""
+    points = np.array([(x, 20, z) for x, z in xz], float)
+    inside = draw([tube_through(points, np.full(len(points), radius))], torch.zeros(SHAPE))[0].numpy() > 0.5
+    return inside, votes if isinstance(votes, dict) else {votes: 1}, logit, hu
+
+
+def upright(x, first=0, last=119, **options):
+    return vessel((x, first), (x, last), **options)
 
 
 def prediction(*vessels):
-    artery, name, certainty = np.full(SHAPE, -9.0), np.zeros(SHAPE, np.uint8), np.zeros(SHAPE)
-    for box, named, sure in vessels:
-        artery[box], name[box], certainty[box] = 5, named.label, sure
-    return Prediction(Volume(np.zeros(SHAPE), np.eye(4)), artery, np.full(SHAPE, -9.0), name, certainty)
+    artery, hu, names = np.full(SHAPE, -9.0), np.full(SHAPE, 40.0), np.zeros((*SHAPE, len(ARTERIES)), "f4")
+    for inside, votes, logit, value in vessels:
+        artery[inside], hu[inside] = logit, value
+        names[inside] = [votes.get(each, 0) for each in ARTERIES]
+    names[..., -1] += 1 - names.sum(axis=-1)
+    near = artery > NEAR_ARTERY_LOGIT
+    return Prediction(Volume(hu, np.eye(4)), artery, np.full(SHAPE, -9.0), np.argwhere(near), names[near])
 
 
-def names(labels, *boxes):
-    return [np.unique(labels[box]).item() for box in boxes]
+def names_at(found, *xz):
+    connect_arteries(found, LUMEN_HU)
+    labels = label_arteries(found) * (found.artery > 0)
+    return [ARTERIES[labels[z, 20, x] - 1] if labels[z, 20, x] else None for x, z in xz]
 
 
 def test_a_sure_name_is_kept_and_an_unsure_one_is_not():
-    labels = label_arteries(prediction((RIGHT, RICA, 0.99), (LEFT, LICA, 0.6)))
-    assert names(labels, RIGHT, LEFT) == [RICA.label, UNNAMED.label]
+    found = prediction(upright(RIGHT, votes=RICA), upright(LEFT, votes={LICA: 0.5}))
+    assert names_at(found, (RIGHT, 60), (LEFT, 60)) == [RICA, UNNAMED]
 
 
 def test_a_pair_on_the_wrong_sides_loses_its_names():
-    labels = label_arteries(prediction((RIGHT, LICA, 0.99), (LEFT, RICA, 0.99)))
-    assert names(labels, RIGHT, LEFT) == [UNNAMED.label] * 2
+    found = prediction(upright(RIGHT, votes=LICA), upright(LEFT, votes=RICA))
+    assert names_at(found, (RIGHT, 60), (LEFT, 60)) == [UNNAMED] * 2
+
+
+def test_a_pair_whose_sides_the_network_cannot_tell_is_named_by_its_places():
+    either = {RCCA: 0.5, LCCA: 0.5}
+    found = prediction(upright(RIGHT, votes=either), upright(LEFT, votes=either))
+    assert names_at(found, (RIGHT, 60), (LEFT, 60)) == [RCCA, LCCA]
+
+
+def test_a_lone_artery_of_doubtful_side_gets_no_name():
+    assert names_at(prediction(upright(RIGHT, votes={RCCA: 0.6, LCCA: 0.4})), (RIGHT, 60)) == [UNNAMED]
 
 
 def test_a_name_goes_to_one_of_two_vessels_side_by_side():
-    shorter = (slice(5, 25), *MIDDLE[1:])
-    labels = label_arteries(prediction((RIGHT, RICA, 0.99), (shorter, RICA, 0.99)))
-    assert names(labels, RIGHT, shorter) == [RICA.label, UNNAMED.label]
+    found = prediction(upright(RIGHT, votes=RVA), upright(MIDDLE, 30, 80, votes=RVA))
+    assert names_at(found, (RIGHT, 60), (MIDDLE, 60)) == [RVA, UNNAMED]
 
 
-def test_both_parts_of_an_interrupted_artery_keep_the_name():
-    below, above = (slice(0, 15), *RIGHT[1:]), (slice(22, 40), *RIGHT[1:])
-    labels = label_arteries(prediction((below, RICA, 0.99), (above, RICA, 0.99)))
-    assert names(labels, below, above) == [RICA.label] * 2
+def test_both_parts_of_an_occluded_artery_keep_the_name_and_the_gap_stays():
+    found = prediction(
+        upright(RIGHT, votes=RICA, logit=-1, hu=50),
+        upright(RIGHT, 0, 40, votes=RICA),
+        upright(RIGHT, 60, 119, votes=RICA),
+    )
+    assert names_at(found, (RIGHT, 20), (RIGHT, 50), (RIGHT, 90)) == [RICA, None, RICA]
 
 
-def test_specks_are_left_out():
-    assert not label_arteries(prediction((np.s_[3:5, 3:5, 3:5], UNNAMED, 1))).any()
+def test_a_doubtful_stretch_that_is_enhanced_is_bridged():
+    found = prediction(upright(RIGHT, votes=RVA), upright(RIGHT, 50, 62, votes=RVA, logit=-2))
+    assert names_at(found, (RIGHT, 56), (RIGHT + 1, 56)) == [RVA, RVA]
+
+
+@pytest.mark.parametrize("mistake", [UNNAMED, LICA, RECA])
+def test_a_stretch_that_the_network_misnames_takes_the_name_of_both_its_ends(mistake):
+    found = prediction(upright(RIGHT, votes=RICA), upright(RIGHT, 50, 65, votes=mistake))
+    assert names_at(found, (RIGHT, 58)) == [RICA]
+
+
+def test_the_common_carotid_ends_where_it_forks_whatever_the_votes():
+    found = prediction(
+        vessel((RIGHT, 50), (RIGHT + 9, 65), (RIGHT + 11, 110), votes=RECA, radius=1.8),
+        upright(RIGHT, votes=RICA),
+        upright(RIGHT, 0, 10, votes=RCCA),
+    )
+    assert names_at(found, (RIGHT, 35), (RIGHT, 70), (RIGHT + 11, 100)) == [RCCA, RICA, RECA]
+
+
+def test_a_common_carotid_is_followed_down_to_the_wider_artery_that_it_leaves():
+    found = prediction(
+        upright(RIGHT, 10, 119, votes=UNNAMED, radius=3.2),
+        upright(RIGHT, 80, 119, votes=RCCA, radius=3.2),
+        vessel((10, 10), (70, 10), votes=UNNAMED, radius=9),
+    )
+    assert names_at(found, (RIGHT, 30), (RIGHT, 10), (MIDDLE, 10)) == [RCCA, UNNAMED, UNNAMED]
+
+
+def test_vertebrals_keep_their_sides_up_to_where_they_join():
+    either = {RVA: 0.55, LVA: 0.45}
+    found = prediction(
+        *(vessel((x, 0), (x, 50), (MIDDLE, 80), votes=either, radius=1.7) for x in (RIGHT, LEFT)),
+        upright(MIDDLE, 80, 115, votes=BA, radius=1.7),
+    )
+    assert names_at(found, (RIGHT, 50), (LEFT, 50), (MIDDLE, 90)) == [RVA, LVA, BA]
+
+
+def test_specks_and_pieces_that_are_nowhere_sure_are_left_out():
+    found = prediction(
+        upright(RIGHT, 20, 21, votes=UNNAMED, radius=0.8), upright(LEFT, votes=UNNAMED, logit=1)
+    )
+    assert names_at(found, (RIGHT, 20), (LEFT, 60)) == [None, None]
 
 
 def test_calcium_beside_an_artery_is_plaque_and_a_bone_that_touches_it_is_not():
-    found = prediction((RIGHT, RICA, 0.99))
-    plaque, vertebra = np.s_[5:9, 8:12, 52:54], np.s_[20:30, 5:15, 25:48]
+    found = prediction(upright(RIGHT, votes=RICA))
+    plaque, vertebra = np.s_[5:9, 18:22, 65:67], np.s_[20:30, 15:25, 35:60]
     found.bone[plaque] = found.bone[vertebra] = 5
     bone = without_plaque(found, label_arteries(found)).bone > 0
     assert bone[vertebra].all()

@@ -83,13 +83,13 @@ def test_tiles_give_the_answer_of_the_whole(volume, result, monkeypatch):
 def test_a_gpu_without_memory_gets_smaller_tiles_and_then_the_cpu(volume, monkeypatch):
     tried = []
 
-    def attempt(scan, model, device, most_voxels, progress):
-        tried.append((device.type, most_voxels))
-        if device.type == "cuda":
+    def attempt(runner, scan, progress):
+        tried.append((runner.device.type, runner.most_voxels))
+        if runner.device.type == "cuda":
             raise torch.cuda.OutOfMemoryError("CUDA out of memory")
         return "answer"
 
-    monkeypatch.setattr(predict, "_predict_tiles", attempt)
+    monkeypatch.setattr(predict._Runner, "passes", attempt)
     assert predict.predict_cta(volume, load_model("cta"), torch.device("cuda")) == "answer"
     assert [kind for kind, _ in tried] == ["cuda", "cuda", "cpu"]
     assert tried[1][1] < tried[0][1]

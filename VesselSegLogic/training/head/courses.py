@@ -15,7 +15,8 @@ class Course:
     """Where one structure runs.
 
     Attributes:
-        kind: ``artery``, ``vein``, ``gland``, ``air``, or ``unsure`` where the scan is left unlabelled.
+        kind: ``artery``, ``vein``, ``gland``, ``air``, ``late vein`` for one that a contrast scan shows
+            unfilled, or ``unsure`` where the scan is left unlabelled.
         points: Rows of x, y, z, radius and slack, in mm. The slack is how far the point may stray.
         parent: The course that it starts on.
         joins: The course that it ends on.

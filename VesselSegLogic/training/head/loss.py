@@ -13,7 +13,7 @@ _USUAL_ARTERY_SHARE = 0.012
 _BONE_WEIGHT = 4.0
 _ARTERY_AS_BONE_WEIGHT = 4.0
 _THIN_WEIGHT = 3.0
-_NAME_WEIGHT = 0.3
+_NAME_WEIGHT = 0.5
 
 
 def voxel_weights(channels: Tensor, targets: Tensor) -> Tensor:

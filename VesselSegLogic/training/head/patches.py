@@ -8,18 +8,20 @@ import torch
 from torch import Tensor
 
 from ...arteries import UNNAMED
-from ...cta.network_input import SOFT_TISSUE_HU, SPACING_MM, to_network_grid
+from ...cta.network_input import SOFT_TISSUE_HU, SPACING_MM, UNENHANCED_HU, to_network_grid
 from ...segmentation import Segmentation, artery_labels
 from ...volume import Volume
 from .fields import blur, log_uniform, ramp
 from .scanner import Protocol, bone_share, random_protocol, scan
 from .scene import UNKNOWN, Scene
-from .variants import small_field, with_bony_cells, with_dense_bone
+from .variants import small_field, with_bony_cells, with_crisp_vessels, with_dense_bone
 from .view import view
 
 _NO_CONTRAST_CHANCE = 0.05
 _BONY_CELLS_CHANCE = 0.22
 _DENSE_BONE_CHANCE = 0.3
+_CRISP_CHANCE = 0.45
+_UNMEASURED_CHANCE = 0.15
 _SKULL_BASE_MM = 110
 _CROPPED_CHANCE = 0.35
 _CROPPED_UP_TO_MM = 48
@@ -31,10 +33,12 @@ class Patch:
 
     Attributes:
         hu: The image.
+        lumen_hu: The arteries' brightness, as roughly as a whole scan tells it, or None before it is measured.
         targets: Stacked: the share of artery, the share of bone, and the artery's label. -1 is unknown.
     """
 
     hu: Tensor
+    lumen_hu: float | None
     targets: Tensor
 
 
@@ -66,6 +70,11 @@ class Source:
         )
         return [(mask.nonzero().cpu().numpy()[:, ::-1] * 2.0, weight) for mask, weight in kinds if mask.any()]
 
+    @cached_property
+    def _scanned_lumen_hu(self) -> float:
+        blood = self.scene.plain[self.scene.artery > 0.5].cpu().numpy()
+        return max(float(np.percentile(blood, 80)) if len(blood) else 0, UNENHANCED_HU)
+
     def _centre(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         weights = np.array([weight for _, weight in self._sites])
         points = self._sites[rng.choice(len(weights), p=weights / weights.sum())][0]
@@ -85,8 +94,12 @@ class Source:
                 blur_mm=0,
                 noise_hu=rng.uniform(0, 12),
             )
+            enhancement_hu = (self._scanned_lumen_hu - SOFT_TISSUE_HU) * protocol.bone_gain
         else:
             protocol = random_protocol(rng)
+            enhancement_hu = protocol.enhancement_hu
+            if rng.random() < _CRISP_CHANCE:
+                seen = with_crisp_vessels(rng, seen)
             if rng.random() < _DENSE_BONE_CHANCE:
                 seen = with_dense_bone(rng, seen)
             if rng.random() < _BONY_CELLS_CHANCE:
@@ -99,7 +112,9 @@ class Source:
         artery = torch.where(seen.labels == UNKNOWN, -1, ramp(seen.artery, 0.2, 0.8))
         bone = torch.full_like(hu, -1) if self.scanned else bone_share(seen).masked_fill_(artery < 0, -1)
         labels = torch.where(artery > 0.3, seen.labels.float(), 0)
-        return Patch(hu, torch.stack([artery, bone, labels]) * within)
+        lumen_hu = SOFT_TISSUE_HU + enhancement_hu * float(np.exp(rng.normal(-0.03, 0.11)))
+        measured = rng.random() >= _UNMEASURED_CHANCE
+        return Patch(hu, lumen_hu if measured else None, torch.stack([artery, bone, labels]) * within)
 
 
 def labelled_source(volume: Volume, regions: Segmentation, device: torch.device) -> Source:

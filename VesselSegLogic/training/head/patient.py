@@ -6,7 +6,8 @@ from torch import Tensor
 
 from .fields import blur, log_uniform, ramp, smooth_noise
 from .scene import BLOOD_HU, UNKNOWN, Scene
-from .trees import head_trees, stray_arteries
+from .tortuosity import bent
+from .trees import head_trees, late_veins, stray_arteries
 from .tubes import Tube, draw
 
 _FAT_HU = -85.0
@@ -64,10 +65,17 @@ def _with_fat(rng: np.random.Generator, plain: Tensor, vessels: list[Tube], outs
     return torch.lerp(plain, plain.clamp(max=_FAT_HU), fat)
 
 
-def head_patient(rng: np.random.Generator, anatomy: Scene, *, disease: bool = True) -> Scene:
-    """Named arteries, veins, glands and an open airway in a head that has none."""
+def head_patient(
+    rng: np.random.Generator, anatomy: Scene, *, disease: bool = True, room: np.ndarray | None = None
+) -> Scene:
+    """Named arteries, veins, glands and an open airway in a head that has none.
+
+    With the anatomy's `room_to_bend`, the vessels stray further from their traced courses.
+    """
     soft = soft_tissue(anatomy)
     trees = head_trees(rng, soft, disease=disease)
+    if room is not None:
+        trees = bent(rng, trees, room)
     if disease:
         trees["artery"] += stray_arteries(rng, soft, int(rng.integers(4)), widest_mm=3)
     return with_trees(rng, anatomy, trees, plaques=int(rng.choice((0, 8, 30))) if disease else 0)
@@ -90,7 +98,22 @@ def with_trees(
     return _with_plaque(rng, scene, plaques)
 
 
-def trunk_patient(rng: np.random.Generator, anatomy: Scene) -> Scene:
-    """A real contrast scan with plaque and a few more arteries, up to the width of an aorta."""
-    tubes = stray_arteries(rng, soft_tissue(anatomy), int(rng.integers(0, 5)), widest_mm=17)
+def _with_late_phase(rng: np.random.Generator, scene: Scene, veins: list[Tube]) -> Scene:
+    """A scan made a few seconds later, when glands are brighter and the neck's veins have filled."""
+    vein, brightness = draw(veins, scene.plain)
+    vein *= ramp(scene.plain, 250, 100) * (scene.plain > -200) * (1 - 2 * scene.artery).clamp_(min=0)
+    late = scene.late.maximum((scene.late * rng.uniform(1, 2.5)).clamp_(max=0.65))
+    return Scene(
+        scene.plain.lerp(vein.new_tensor(BLOOD_HU), vein),
+        scene.artery,
+        late.maximum(vein * brightness),
+        scene.labels.masked_fill((vein > 0.5) & (scene.labels == UNKNOWN), 0),
+    )
+
+
+def trunk_patient(rng: np.random.Generator, anatomy: Scene, scan: str) -> Scene:
+    """A real contrast scan with filled veins, plaque and a few more arteries, up to the width of an aorta."""
+    soft = soft_tissue(anatomy)
+    anatomy = _with_late_phase(rng, anatomy, late_veins(rng, scan, soft))
+    tubes = stray_arteries(rng, soft, int(rng.integers(0, 3)), widest_mm=17)
     return _with_plaque(rng, _with_arteries(anatomy, tubes), int(rng.choice((0, 20, 70))))

@@ -20,6 +20,7 @@ from .patient import head_patient, trunk_patient
 from .procedural_anatomy import procedural_head
 from .real_anatomy import read_anatomy
 from .scene import Scene
+from .tortuosity import room_to_bend
 
 _ARCHITECTURE = Architecture(
     kind="unet",
@@ -31,7 +32,7 @@ _ARCHITECTURE = Architecture(
     shortcut=True,
 )
 # Small patches are the most varied for their cost, and large ones teach the context of veins and names.
-_PATCH_SHAPES = ((48, 48, 48), (48, 64, 64), (48, 48, 64), (64, 64, 64), (48, 48, 48), (80, 64, 80))
+_PATCH_SHAPES = ((48, 48, 48), (48, 64, 64), (96, 64, 64), (64, 64, 64), (48, 48, 48), (80, 64, 80))
 _BATCH_VOXELS = 700_000
 _SLAB_SLICES = 4
 _POOL = (
@@ -48,7 +49,7 @@ _POOL = (
     "head",
     "head",
 )
-_STEPS_PER_PATIENT = 16
+_STEPS_PER_PATIENT = 20
 _VALIDATION_PATCHES = 16
 _PATCHES, _PATIENTS, _VALIDATION = range(3)
 
@@ -67,6 +68,7 @@ class CtaTask:
         self._real = read_anatomy(data.anatomy) if data.anatomy else None
         self._cases = [labelled_source(*case, device) for case in data.cases]
         self._held_out = [labelled_source(*case, device) for case in data.held_out]
+        self._rooms: dict[bool, np.ndarray] = {}
         self._pool: dict[int, tuple[int, Source]] = {}
 
     def _rng(self, stream: int, number: int) -> np.random.Generator:
@@ -80,7 +82,11 @@ class CtaTask:
         real = self._real if kind != "procedural" else None
         anatomy = getattr(real, kind) if real else self._procedural
         anatomy = Scene(*(getattr(anatomy, field.name).to(self._device) for field in fields(Scene)))
-        return Source(trunk_patient(rng, anatomy) if real and kind != "head" else head_patient(rng, anatomy))
+        if real and kind != "head":
+            return Source(trunk_patient(rng, anatomy, kind))
+        if (is_real := real is not None) not in self._rooms:
+            self._rooms[is_real] = room_to_bend(anatomy)
+        return Source(head_patient(rng, anatomy, room=self._rooms[is_real]))
 
     def _pooled_patient(self, slot: int, step: int) -> Source:
         newest = step // _STEPS_PER_PATIENT + len(_POOL)
@@ -99,7 +105,7 @@ class CtaTask:
         return shape if architecture.dimensions == 3 else (_SLAB_SLICES, 2 * shape[1], 2 * shape[2])
 
     def _stacked(self, patches: list[Patch]) -> tuple[Tensor, Tensor]:
-        channels = torch.stack([network_channels(patch.hu) for patch in patches])
+        channels = torch.stack([network_channels(patch.hu, patch.lumen_hu) for patch in patches])
         targets = torch.stack([patch.targets for patch in patches])
         targets = torch.cat([targets, voxel_weights(channels, targets)[:, None]], dim=1)
         dimensions = self.spec.architecture.dimensions

@@ -164,6 +164,17 @@ def head_trees(rng: np.random.Generator, soft: np.ndarray, *, disease: bool = Tr
     return trees
 
 
+def late_veins(rng: np.random.Generator, scan: str, soft: np.ndarray) -> list[Tube]:
+    """The veins of a real contrast scan that had not filled when it was made."""
+    veins = []
+    for name, course in courses(scan).items():
+        if course.kind == "late vein" and rng.random() < course.chance:
+            tube, brightness = _varied(rng, name, course, {}, 1), rng.uniform(0.6, 1.05)
+            parts = _flattened(rng, tube) + _branches(rng, tube, course.branches, soft)
+            veins += [replace(part, value=brightness) for part in parts]
+    return veins
+
+
 def stray_arteries(rng: np.random.Generator, soft: np.ndarray, count: int, widest_mm: float) -> list[Tube]:
     """Unnamed arteries that follow no anatomy, so that a network also learns tubes of any size and place."""
     starts = rng.integers(soft.shape, size=(50 * count, 3))

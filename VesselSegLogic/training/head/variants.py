@@ -38,6 +38,13 @@ def with_dense_bone(rng: np.random.Generator, scene: Scene) -> Scene:
     return replace(scene, plain=scene.plain.lerp(spread, grown))
 
 
+def with_crisp_vessels(rng: np.random.Generator, scene: Scene) -> Scene:
+    """Undo the blur that turning the scene gave its vessels."""
+    amount = rng.uniform(0.5, 1.5)
+    artery, late = (image.lerp(blur(image, (0.6, 0.6, 0.6)), -amount) for image in (scene.artery, scene.late))
+    return replace(scene, artery=artery.clamp_(0, 1), late=late.clamp_(min=0))
+
+
 def small_field(rng: np.random.Generator, like: Tensor) -> Tensor:
     """The mask of a field of view that is cropped to a few centimetres."""
     field = torch.zeros_like(like, dtype=torch.bool)
