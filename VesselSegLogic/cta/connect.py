@@ -74,7 +74,7 @@ def _lift_around(voxels: _Voxels, bridge: np.ndarray, reach_mm: float) -> None:
 
 
 def connect_arteries(found: Prediction, lumen_hu: float) -> None:
-    """In place, bridge the doubtful gaps that are enhanced, and drop the pieces that hold little that is sure."""
+    """In place, bridge doubtful gaps that are enhanced, and drop pieces that hold little that is sure."""
     at, voxel_mm3 = tuple(found.near.T), found.scan.voxel_volume_mm3
     share = (found.scan.array[at] - SOFT_TISSUE_HU) / (lumen_hu - SOFT_TISSUE_HU)
     is_passable = (share > _PASSABLE_SHARE[0]) & (share < _PASSABLE_SHARE[1])

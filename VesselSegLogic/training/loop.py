@@ -111,7 +111,7 @@ def fit(
         scores = [epoch.validation_dice for epoch in curve]
         status = f"Training, validation Dice {scores[-1]:.3f}" if scores else "Training"
         losses = []
-        network.train(first < (1 - settings.settling_share) * settings.steps)
+        network.train(first < (1 - (settings.settling_share or 0)) * settings.steps)
         for step in range(first, min(first + settings.epoch_steps, settings.steps)):
             rate = learning_rate(settings, step, scores)
             losses.append(_step(task, network, optimizers, step, rate))

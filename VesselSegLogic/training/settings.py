@@ -1,9 +1,12 @@
 """What a user chooses about a training run."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from ..networks.architecture import Architecture
+
+if TYPE_CHECKING:
+    from ..networks.model import ModelSpec
 
 OPTIMIZERS = ("muon", "adam")
 SCHEDULES = ("decay", "constant", "plateau")
@@ -30,7 +33,7 @@ class TrainingSettings:
         loss: ``dice`` is cross-entropy plus soft Dice; ``l2`` is the squared error of the probabilities.
         simulated_share: The share of each batch that is simulated, where there are labelled cases too.
         settling_share: The last share of the steps, in which batch normalisation keeps its statistics, so
-            that the network learns as it will be run.
+            that the network learns as it will be run. None is 0, or 1 after a model that was trained so.
         seed: Fixes the first weights, the split and the batches.
     """
 
@@ -46,7 +49,7 @@ class TrainingSettings:
     epoch_steps: int = 100
     loss: str = "dice"
     simulated_share: float = 0.25
-    settling_share: float = 0.0
+    settling_share: float | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -59,20 +62,24 @@ class TrainingSettings:
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name} is {value}. Give a number above zero.")
         for name in ("simulated_share", "settling_share"):
-            if not 0 <= (value := getattr(self, name)) <= 1:
+            if not 0 <= (value := getattr(self, name) or 0) <= 1:
                 raise InputError(f"{name} is {value}. Give a share from 0 to 1.")
         if self.seed < 0:
             raise InputError(f"seed is {self.seed}. Give zero or more.")
 
-    def continuing(self, parent: Architecture) -> "TrainingSettings":
-        """These settings with the sizes of the network that the run starts from."""
-        sizes = {name: getattr(parent, name) for name in ("widths", "fold", "dimensions")}
+    def continuing(self, parent: "ModelSpec") -> "TrainingSettings":
+        """These settings with the sizes of the model that the run starts from."""
+        sizes = {name: getattr(parent.architecture, name) for name in ("widths", "fold", "dimensions")}
         if any(getattr(self, name) not in (None, size) for name, size in sizes.items()):
             raise InputError(
                 "The model to start from has other widths, fold or dimensions. Leave those options and "
                 "--preset out, or train from scratch."
             )
-        return replace(self, network=self.network or parent.kind, **sizes)
+        # The statistics of such a model no longer describe its features, so renewing them would wreck it.
+        is_settled = parent.training.get("settings", {}).get("settling_share") == 1
+        settling_share = 1.0 if is_settled and self.settling_share is None else self.settling_share
+        network = self.network or parent.architecture.kind
+        return replace(self, network=network, settling_share=settling_share, **sizes)
 
 
 FINE_TUNING = TrainingSettings(steps=500, learning_rate=0.001)

@@ -39,7 +39,7 @@ def train(
     progress: Progress = no_progress,
 ) -> Trained:
     """Train a ``cta`` or ``flow`` network from scratch, or from the weights and sizes of `parent`."""
-    settings = settings.continuing(parent.spec.architecture) if parent else settings
+    settings = settings.continuing(parent.spec) if parent else settings
     where = choose_device(device)
     torch.manual_seed(settings.seed)
     task = _TASKS[modality](data, settings, where)

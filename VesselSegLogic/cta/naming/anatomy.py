@@ -17,7 +17,7 @@ def _on(side: int, right: Artery) -> int:
 
 
 def _agreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For each place to cut a trunk, how well the votes agree with `first` below it and `second` from it on."""
+    """For each place to cut a trunk, how well the votes agree with `first` below and `second` above."""
     return np.concatenate([[0], np.cumsum(first - second)])
 
 

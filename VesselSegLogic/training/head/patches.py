@@ -20,6 +20,7 @@ from .view import view
 _NO_CONTRAST_CHANCE = 0.05
 _BONY_CELLS_CHANCE = 0.22
 _DENSE_BONE_CHANCE = 0.3
+_BRIGHT_VEINS_CHANCE = 0.15
 _CRISP_CHANCE = 0.45
 _UNMEASURED_CHANCE = 0.15
 _SKULL_BASE_MM = 110
@@ -33,7 +34,7 @@ class Patch:
 
     Attributes:
         hu: The image.
-        lumen_hu: The arteries' brightness, as roughly as a whole scan tells it, or None before it is measured.
+        lumen_hu: The arteries' brightness, as roughly as a scan tells it, or None before it is measured.
         targets: Stacked: the share of artery, the share of bone, and the artery's label. -1 is unknown.
     """
 
@@ -98,6 +99,8 @@ class Source:
         else:
             protocol = random_protocol(rng)
             enhancement_hu = protocol.enhancement_hu
+            if rng.random() < _BRIGHT_VEINS_CHANCE:
+                protocol = replace(protocol, late_share=rng.uniform(0.8, 1.15))
             if rng.random() < _CRISP_CHANCE:
                 seen = with_crisp_vessels(rng, seen)
             if rng.random() < _DENSE_BONE_CHANCE:

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from .fields import blur, log_uniform, ramp, smooth_noise
+from .sacs import sacs_beside_bone
 from .scene import BLOOD_HU, UNKNOWN, Scene
 from .tortuosity import bent
 from .trees import head_trees, late_veins, stray_arteries
@@ -70,12 +71,13 @@ def head_patient(
 ) -> Scene:
     """Named arteries, veins, glands and an open airway in a head that has none.
 
-    With the anatomy's `room_to_bend`, the vessels stray further from their traced courses.
+    With the anatomy's `room_to_bend`, the vessels stray further from their courses, and grow small sacs.
     """
     soft = soft_tissue(anatomy)
     trees = head_trees(rng, soft, disease=disease)
     if room is not None:
         trees = bent(rng, trees, room)
+        trees["artery"] += sacs_beside_bone(rng, trees["artery"], anatomy.plain.cpu().numpy())
     if disease:
         trees["artery"] += stray_arteries(rng, soft, int(rng.integers(4)), widest_mm=3)
     return with_trees(rng, anatomy, trees, plaques=int(rng.choice((0, 8, 30))) if disease else 0)

@@ -22,6 +22,9 @@ _CORTEX_HU = 600
 
 
 def _read(folder: Path, scan: str) -> np.ndarray:
+    if (prepared := folder / "ct" / f"{_FILES[scan]}.npy").is_file():
+        return np.load(prepared)
+
     from ...cta.network_input import to_network_grid
     from ...io.volume import read_volume
 
@@ -29,6 +32,13 @@ def _read(folder: Path, scan: str) -> np.ndarray:
     if not path.is_file():
         raise InputError(f"{path} is missing. Lay out the anatomy folder as docs/training.md describes.")
     return to_network_grid(read_volume(path), 1.0).array
+
+
+def prepare_anatomy(folder: Path, prepared: Path) -> None:
+    """Write the scans as arrays, which `read_anatomy` reads on a machine without any imaging library."""
+    (prepared / "ct").mkdir(parents=True, exist_ok=True)
+    for scan, name in _FILES.items():
+        np.save(prepared / "ct" / f"{name}.npy", _read(folder, scan))
 
 
 def _sizes(labels: np.ndarray) -> np.ndarray:
