@@ -10,9 +10,11 @@ from ..volume import Volume
 
 _WINDOW_HU = (-300, 1200)  # The skin and the bones lead, and padding outside the field of view is air.
 _FINEST_MM = 1.0
-_COARSE_FACTORS, _FINE_FACTORS = (4,), (2, 1)
+_COARSEST, _FINER = 4, (2, 1)
+_MOST_STEPS = 200
+_STEP_KEPT = 0.75  # When the gradient turns. With ITK's half, a real head stops up to a millimetre short.
 _SAMPLES = 20_000
-_FEWEST_VOXELS_ALONG_AN_AXIS = 8
+_FEWEST_VOXELS_ALONG_AN_AXIS, _FEWEST_VOXELS_TO_SMOOTH = 8, 4
 
 
 def register_rigidly(moving: Volume, fixed: Volume) -> Volume:
@@ -22,9 +24,11 @@ def register_rigidly(moving: Volume, fixed: Volume) -> Volume:
             f"Registering takes {_FEWEST_VOXELS_ALONG_AN_AXIS} slices or more. Give whole scans."
         )
     images = _prepared(fixed), _prepared(moving)
-    trials = [(_optimise(*images, start, _COARSE_FACTORS), start) for start in _starts(*images)]
+    coarse = [sitk.SmoothingRecursiveGaussian(_shrunk(image, _COARSEST), _COARSEST / 2) for image in images]
+    trials = [(_optimise(coarse, start, _COARSEST), start) for start in _starts(*coarse)]
     cost, transform = min(trials, key=lambda trial: trial[0])
-    if cost >= 0 or _optimise(*images, transform, _FINE_FACTORS) >= 0:
+    levels = (([_shrunk(image, factor) for image in images], factor) for factor in _FINER)
+    if cost >= 0 or any(_optimise(level, transform, factor) >= 0 for level, factor in levels):
         raise InputError("The two scans cannot be registered. Give scans of the same part of one patient.")
     to_moving = np.eye(4)
     to_moving[:3, :3], to_moving[:3, 3] = (
@@ -45,6 +49,13 @@ def _prepared(volume: Volume) -> sitk.Image:
     return sitk.Cast(shrunk, sitk.sitkFloat32)
 
 
+def _shrunk(image: sitk.Image, factor: int) -> sitk.Image:
+    """Means of blocks. ITK's own pyramid would smooth the whole scan for each level."""
+    steps = np.round(factor * _FINEST_MM / np.array(image.GetSpacing()))
+    steps = steps.clip(1, np.array(image.GetSize()) // _FEWEST_VOXELS_TO_SMOOTH)
+    return sitk.BinShrink(image, steps.astype(int).tolist()) if factor > 1 else image
+
+
 def _starts(fixed: sitk.Image, moving: sitk.Image) -> list[sitk.Euler3DTransform]:
     """Scans of two visits share no origin, but have a like middle. Scans of one visit already lie close."""
     by_mass = sitk.CenteredTransformInitializerFilter.MOMENTS
@@ -56,22 +67,18 @@ def _starts(fixed: sitk.Image, moving: sitk.Image) -> list[sitk.Euler3DTransform
     return [centred, sitk.Euler3DTransform(centred.GetCenter())] if do_overlap else [centred]
 
 
-def _optimise(
-    fixed: sitk.Image, moving: sitk.Image, transform: sitk.Euler3DTransform, factors: tuple[int, ...]
-) -> float:
+def _optimise(images: list[sitk.Image], transform: sitk.Euler3DTransform, factor: int) -> float:
     """Improve the transform in place, and return minus the squared correlation; 0 if that fails."""
+    fixed, moving = images
     method = sitk.ImageRegistrationMethod()
     method.SetMetricAsCorrelation()
     method.SetMetricSamplingStrategy(method.RANDOM)
-    shares = [min(1.0, _SAMPLES * factor**3 / fixed.GetNumberOfPixels()) for factor in factors]
-    method.SetMetricSamplingPercentagePerLevel(shares, 1)
+    method.SetMetricSamplingPercentage(min(1.0, _SAMPLES / fixed.GetNumberOfPixels()), 1)
     method.MetricUseFixedImageGradientFilterOff()
     method.MetricUseMovingImageGradientFilterOff()
     method.SetInterpolator(sitk.sitkLinear)
-    method.SetShrinkFactorsPerLevel(factors)
-    method.SetSmoothingSigmasPerLevel([_FINEST_MM * (factor - 1) for factor in factors])
     method.SetOptimizerAsRegularStepGradientDescent(
-        _FINEST_MM * factors[0] / 2, 0.005 * factors[-1] ** 2, 100, gradientMagnitudeTolerance=1e-10
+        _FINEST_MM * factor / 2, 0.005 * factor**2, _MOST_STEPS, _STEP_KEPT, gradientMagnitudeTolerance=1e-10
     )
     method.SetOptimizerScalesFromPhysicalShift()
     method.SetInitialTransform(transform)

@@ -72,7 +72,14 @@ def subtract(contrast: Volume, plain: Volume, *, progress: Progress = no_progres
 
 
 def _around(flags: np.ndarray, grid: Volume, distance_mm: float) -> np.ndarray:
-    return ndimage.maximum_filter(flags, 2 * np.ceil(distance_mm / grid.spacing_mm).astype(int) + 1)
+    """Dilation by a box. Shifted copies take a fraction of the time of SciPy's filter."""
+    for axis, reach in enumerate(np.ceil(distance_mm / grid.spacing_mm).astype(int)):
+        source, flags = np.moveaxis(flags, axis, 0), flags.copy()
+        target = np.moveaxis(flags, axis, 0)
+        for shift in range(1, reach + 1):
+            target[shift:] |= source[:-shift]
+            target[:-shift] |= source[shift:]
+    return flags
 
 
 def _share(part: np.ndarray, whole: np.ndarray) -> float:

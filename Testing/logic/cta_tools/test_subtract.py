@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from VesselSegLogic import InputError, Volume, read_segmentation, read_volume
 from VesselSegLogic.cli import main
+from VesselSegLogic.cta.register import register_rigidly
 from VesselSegLogic.cta.subtract import subtract
 from VesselSegLogic.io.volume import write_volume
 
@@ -58,3 +59,12 @@ def test_a_jaw_that_moved_is_reported_and_not_labelled():
 def test_scans_in_the_wrong_order_are_refused():
     with pytest.raises(InputError, match="contrast first"):
         subtract(scan(enhanced=False), scan(enhanced=True))
+
+
+def test_a_real_head_turned_by_ten_degrees_is_put_back_within_a_third_of_a_millimetre(real_data):
+    head = read_volume(real_data / "ct" / "head-neck-plain-1mm.nii.gz")
+    moved = np.eye(4)
+    moved[:3] = np.column_stack([Rotation.from_rotvec([6, -6, 6], degrees=True).as_matrix(), (40, -20, 50)])
+    found = register_rigidly(Volume(head.array[:-20], moved @ head.ijk_to_ras), head)
+    kji = np.array([[0.2] * 3, [0.8] * 3, [0.2, 0.8, 0.5]]) * head.array.shape
+    assert np.linalg.norm(found.ras_of(kji) - head.ras_of(kji), axis=1).max() < 0.33
