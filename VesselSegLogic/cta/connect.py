@@ -9,7 +9,6 @@ from scipy.spatial import KDTree
 
 from ..arteries import ARTERIES, BA, LCCA, LICA, LVA, RCCA, RICA, RVA
 from .naming.tree import way_back
-from .network_input import SOFT_TISSUE_HU
 from .prediction import SURE_LOGIT, Prediction
 
 _TRUNKS = ((RCCA, RICA), (LCCA, LICA), (RVA, BA), (LVA, BA))
@@ -76,7 +75,7 @@ def _lift_around(voxels: _Voxels, bridge: np.ndarray, reach_mm: float) -> None:
 def connect_arteries(found: Prediction, lumen_hu: float) -> None:
     """In place, bridge doubtful gaps that are enhanced, and drop pieces that hold little that is sure."""
     at, voxel_mm3 = tuple(found.near.T), found.scan.voxel_volume_mm3
-    share = (found.scan.array[at] - SOFT_TISSUE_HU) / (lumen_hu - SOFT_TISSUE_HU)
+    share = found.enhancement(np.ravel_multi_index(at, found.artery.shape), lumen_hu)
     is_passable = (share > _PASSABLE_SHARE[0]) & (share < _PASSABLE_SHARE[1])
     chosen = is_passable | (found.artery[at] > 0)
     kji, names = found.near[chosen], found.names[chosen]

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from ..io.resample import resample_like
 from ..volume import Volume
-from .network_input import UNENHANCED_HU
+from .network_input import SOFT_TISSUE_HU, UNENHANCED_HU
 
 NEAR_ARTERY_LOGIT = -4.0
 """Voxels below this are surely no artery, and get no name."""
@@ -41,6 +41,10 @@ class Prediction:
     def near_above(self, logit: float) -> np.ndarray:
         """Which of `near` are likelier artery than this."""
         return self.artery[tuple(self.near.T)] > logit
+
+    def enhancement(self, voxels: np.ndarray, lumen_hu: float) -> np.ndarray:
+        """That of the voxels with these flat indices, as a share of the arteries'."""
+        return (self.scan.array.take(voxels) - SOFT_TISSUE_HU) / (lumen_hu - SOFT_TISSUE_HU)
 
     def probability_on(self, grid: Volume) -> Volume:
         """That each voxel of the scan's own grid is artery."""

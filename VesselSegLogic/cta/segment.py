@@ -20,6 +20,7 @@ from .outline import outline
 from .points import checked_points
 from .predict import predict_cta
 from .prediction import Prediction
+from .sacs import spare_sacs
 from .seeds import add_seeded
 
 
@@ -56,6 +57,7 @@ def separate(
     lumen_hu = checked_lumen_hu(found)
     calcium_hu, findings = calcium_from_hu(volume, found), scan_findings(volume, lumen_hu)
     connect_arteries(found, lumen_hu)
+    spare_sacs(found, lumen_hu)
     names = label_arteries(found)
     labels, bone = outline(volume, without_plaque(found, names) if keep_plaque else found, names, calcium_hu)
     findings += add_seeded(volume, labels, bone, seed_points, excluded_points)

@@ -36,12 +36,15 @@ def compare_topology(prediction: Region, reference: Region) -> Topology:
 
 
 def _count_pieces(region: Region) -> int:
+    return int(pieces_of(region).max(initial=-1)) + 1
+
+
+def pieces_of(region: Region) -> np.ndarray:
+    """For each of its voxels, the number of its 26-connected piece."""
     voxels = region.voxels
-    if not len(voxels):
-        return 0
     neighbours = voxels + (NEIGHBOURHOOD[:13] @ region.strides)[:, None]
     places = np.searchsorted(voxels, neighbours)
     touching = voxels[places] == neighbours
     edges = (np.nonzero(touching)[1], places[touching])
     graph = coo_array((np.ones(len(edges[0])), edges), shape=(len(voxels), len(voxels)))
-    return int(connected_components(graph, directed=False)[0])
+    return connected_components(graph, directed=False)[1]

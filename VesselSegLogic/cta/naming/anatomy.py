@@ -52,7 +52,8 @@ def _name_carotids(tree: Tree, labels: np.ndarray) -> None:
     for side, nodes in carotids.items():
         branch = _joined(tree, externals[side], external, is_apart)
         agreement = _agreement(common[nodes], internal[nodes])
-        if len(branch) and len(nodes) and len(link := _link(tree, branch[0], nodes, external, is_free)):
+        link = _link(tree, branch[0], nodes, external, is_free) if len(branch) and len(nodes) else nodes[:0]
+        if len(link) and (tree.distances_mm(link[1:], link[:-1]) <= tree.touching_mm).all():
             branch = np.r_[link, branch]
             beyond = np.arange(len(agreement)) - np.flatnonzero(nodes == link[-1])[0]
             agreement[(beyond < _FORK_NODES[0]) | (beyond > _FORK_NODES[1])] = -np.inf
