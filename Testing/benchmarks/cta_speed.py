@@ -4,12 +4,14 @@ import copy
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from monai.inferers import sliding_window_inference
 from monai.networks.nets import DynUNet
+from monai.transforms import DivisiblePad
 from support.benchmark import measure, print_ratio
 
 from VesselSegLogic import Volume
@@ -63,16 +65,21 @@ def whole_command(scan):
 @torch.inference_mode()
 def inference_alone(scan):
     model, grid = load_model("cta"), to_network_grid(scan, 1.0)
-    network, images = copy.deepcopy(model.network), network_channels(torch.from_numpy(grid.array))[None]
     ours = measure("our inference", lambda: predict_cta(grid, model, torch.device("cpu")), repeats=2)
-    peer = measure(
-        "MONAI's sliding window with our weights",
-        lambda: sliding_window_inference(images, [TILE] * 3, 1, network, overlap=0.25, mode="gaussian"),
-        repeats=1,
-    )
-    print_ratio(ours, peer, target=5)
-    a, b = ours.result.artery > 0, peer.result[0, 0].numpy() > 0
-    print(f"  Dice between the two: {2 * (a & b).sum() / (a.sum() + b.sum()):.3f}")
+    network, shape = copy.deepcopy(model.network), grid.array.shape
+    images = network_channels(torch.from_numpy(grid.array), ours.result.assumed_hu)[None]
+    padded = DivisiblePad(model.spec.architecture.size_multiple, method="end")(images[0]).as_tensor()[None]
+    for name, window, inputs in (("96", TILE, images), ("128, aligned with the pooling", 128, padded)):
+        peer = measure(
+            f"MONAI's sliding window of {name}",
+            partial(
+                sliding_window_inference, inputs, [window] * 3, 1, network, overlap=0.25, mode="gaussian"
+            ),
+            repeats=1,
+        )
+        print_ratio(ours, peer, target=5)
+        a, b = ours.result.artery > 0, peer.result[0, 0][tuple(map(slice, shape))].numpy() > 0
+        print(f"  Dice between the two: {2 * (a & b).sum() / (a.sum() + b.sum()):.4f}")
 
 
 if __name__ == "__main__":

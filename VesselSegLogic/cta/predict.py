@@ -72,7 +72,7 @@ class _Runner:
             at = np.unravel_index(np.flatnonzero(is_near), is_near.shape)
             near.append(np.transpose(at) + [side.start for side in tile.core])
             names.append(logits[at][:, 2:].float().softmax(dim=1).cpu().numpy())
-        return Prediction(scan, artery, bone, np.concatenate(near), np.concatenate(names))
+        return Prediction(scan, artery, bone, np.concatenate(near), np.concatenate(names), lumen_hu)
 
     def passes(self, scan: Volume, progress: Progress) -> Prediction:
         """A slab tells how bright the arteries are. The whole scan is run again if it tells otherwise."""

@@ -30,6 +30,7 @@ class Prediction:
         bone: The logit of being bone, calcium or metal.
         near: The ``(n, 3)`` indices of the voxels that may be artery.
         names: For each of those, the probability of each of `ARTERIES`.
+        assumed_hu: The arteries' brightness, if the network was told it.
     """
 
     scan: Volume
@@ -37,6 +38,7 @@ class Prediction:
     bone: np.ndarray
     near: np.ndarray
     names: np.ndarray
+    assumed_hu: float | None = None
 
     def near_above(self, logit: float) -> np.ndarray:
         """Which of `near` are likelier artery than this."""

@@ -133,7 +133,10 @@ def _listed(folder: Path, names: set[str]) -> dict[str, ListedCase]:
     path = next((folder / name for name in _LIST_FILES if (folder / name).is_file()), None)
     if path is None:
         return {}
-    rows = {row.case: row for row in read_case_list(path, required="case")}
+    rows: dict[str, ListedCase] = {}
+    for row in read_case_list(path, required="case"):
+        if rows.setdefault(row.case, row) is not row:
+            raise InputError(f"{path.name} lists the case {row.case!r} twice. Keep one of its rows.")
     if unknown := sorted(rows.keys() - names):
         raise InputError(
             f"{path.name} lists the case {unknown[0]!r}, which is not in the folder. "

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
@@ -104,14 +104,15 @@ def fit(
     A `checkpoint` left by a run with the same settings and `data_identity` is carried on from.
     """
     optimizers = _optimizers(network.lay_out_channels_last(), settings)
-    run = f"{settings} {task.spec.architecture} {data_identity}"
+    settling_share = settings.settling_share or 0.0
+    run = f"{replace(settings, settling_share=settling_share)} {task.spec.architecture} {data_identity}"
     curve = _resume(checkpoint, run, network, optimizers) if checkpoint and checkpoint.exists() else []
     started = time.monotonic() - (curve[-1].seconds if curve else 0)
     for first in range(curve[-1].step if curve else 0, settings.steps, settings.epoch_steps):
         scores = [epoch.validation_dice for epoch in curve]
         status = f"Training, validation Dice {scores[-1]:.3f}" if scores else "Training"
         losses = []
-        network.train(first < (1 - (settings.settling_share or 0)) * settings.steps)
+        network.train(first < (1 - settling_share) * settings.steps)
         for step in range(first, min(first + settings.epoch_steps, settings.steps)):
             rate = learning_rate(settings, step, scores)
             losses.append(_step(task, network, optimizers, step, rate))

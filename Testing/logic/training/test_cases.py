@@ -100,6 +100,13 @@ def test_no_patient_is_on_both_sides_of_a_split(tmp_path):
     assert held == {frozenset(names[start : start + 2]) for start in (0, 2, 4, 6)}
 
 
+def test_a_case_that_is_listed_twice_is_refused(tmp_path):
+    write(tmp_path, "b.nrrd", "b.seg.nrrd")
+    (tmp_path / "cases.csv").write_text("case,group\nb,healthy\nb,Moyamoya\n")
+    with pytest.raises(InputError, match="'b' twice"):
+        find_cases(tmp_path, "cta")
+
+
 def test_a_saved_cta_comes_back_and_is_never_overwritten(tmp_path):
     arteries = Segmentation(VALUES, np.eye(4), {4: "RICA"})
     save_case(tmp_path, "case 1", SCAN, arteries)
