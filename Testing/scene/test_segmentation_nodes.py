@@ -9,7 +9,7 @@ from VesselSegLogic.findings import Finding
 from VesselSegLogic.scene.outlines import handles_around, mask_inside, redrawn
 from VesselSegLogic.scene.regions import edited_regions, mark_edits, remove_region, rename_region, set_region
 from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node
-from VesselSegLogic.scene.surfaces import add_surfaces
+from VesselSegLogic.scene.surfaces import steps_to_add_surfaces
 from VesselSegLogic.scene.volumes import update_volume
 
 
@@ -61,7 +61,7 @@ def test_the_quick_surfaces_are_slicers_own_even_beside_an_empty_segment(node):
         return [(surface.GetNumberOfPoints(), *surface.GetBounds()) for surface in surfaces]
 
     node.GetSegmentation().AddEmptySegment("empty")
-    add_surfaces(node)
+    list(steps_to_add_surfaces(node))
     quick = shapes()
     node.RemoveClosedSurfaceRepresentation()
     node.CreateClosedSurfaceRepresentation()

@@ -1,6 +1,6 @@
 """The CTA tab."""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import slicer
@@ -10,11 +10,12 @@ from VesselSegLogic.scene.volumes import Node
 
 from . import views
 from .arteries_panel import ArteriesPanel
-from .cta_tasks import ARTERIES, EXCLUSIONS, SEEDS, placed_points, segment_task
+from .cta_tasks import ARTERIES, EXCLUSIONS, SEEDS, placed_points, remove_result, segment_task
 from .growing_panel import GrowingPanel
 from .logic import Logic
 from .network_choice import NetworkChoice
 from .panel import Panel
+from .runner import Steps
 from .smoothing_panel import SmoothingPanel
 from .status import Status
 
@@ -80,14 +81,21 @@ class CtaPanel(Panel):
             model=parameters.ctaModel,
             device=parameters.ctaDevice,
         )
-        self.runner.submit(task.then(lambda arteries: self.later(partial(self._show, arteries))))
+        self.runner.submit(replace(task, show=self._show))
 
-    def _show(self, arteries: Node) -> None:
-        scan = arteries.GetScene() and linked(arteries, ARTERIES)
-        if not scan:
-            return
-        self.leave()
-        views.show_arteries(scan, arteries, linked(arteries, "angiogram"))
+    def _show(self, arteries: Node) -> Steps:
+        scan, earlier = linked(arteries, ARTERIES), self.parameters.arteries
+        try:
+            yield
+            self.leave()
+            for _ in views.steps_to_show_arteries(scan, arteries, linked(arteries, "angiogram")):
+                yield
+                if not (scan.GetScene() and arteries.GetScene()):
+                    return
+        except GeneratorExit:
+            remove_result(arteries)
+            views.show_only(earlier)
+            raise
         self.parameters.ctaVolume = self._shown = scan
         self.parameters.arteries = arteries
 

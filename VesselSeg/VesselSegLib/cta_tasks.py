@@ -10,8 +10,15 @@ from slicer.i18n import tr as _
 
 from VesselSegLogic.cta.lumen.result import LumenResult
 from VesselSegLogic.scene.lumen import add_lumen, lumen_in, with_artery
-from VesselSegLogic.scene.markups import points_of
-from VesselSegLogic.scene.records import link, linked, newest_linked_to, record_of, update_record
+from VesselSegLogic.scene.markups import points_of, remove
+from VesselSegLogic.scene.records import (
+    link,
+    linked,
+    newest_linked_to,
+    record_of,
+    update_record,
+    with_all_linked,
+)
 from VesselSegLogic.scene.regions import edited_regions
 from VesselSegLogic.scene.segmentations import add_segmentation, fingerprint, segmentation_from_node
 from VesselSegLogic.scene.volumes import (
@@ -65,6 +72,13 @@ def add_arteries(scan: Node, segmentation: Segmentation, *, made: str) -> Node:
     link(arteries, ARTERIES, scan)
     tie_to_scan(arteries, scan)
     return arteries
+
+
+def remove_result(arteries: Node) -> None:
+    """Take what `segment_task` has added out of the scene again."""
+    link(arteries, ARTERIES, None)
+    for node in with_all_linked(arteries):
+        remove(node)
 
 
 def tie_to_scan(segmentation: Node, scan: Node) -> None:

@@ -125,7 +125,8 @@ class FlowPanel(Panel):
         ]
         times_ms = result and result.frame_times_ms
         x = times_ms or range(1, len(lines[0].values) + 1 if lines else 1)
-        x_title = _("Time after the trigger (ms)") if times_ms else _("Frame")
+        is_repeated = record_of(cine.sequence)["scan"].get("is_repeated")
+        x_title = _("Time after the trigger (ms)") if times_ms else _("Repeat") if is_repeated else _("Frame")
         views.show_chart(
             update_chart(cine.sequence, _WAVEFORMS, x, lines, x_title=x_title, y_title=_("Flow (mL/min)"))
         )

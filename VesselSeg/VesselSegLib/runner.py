@@ -1,7 +1,8 @@
 """Runs calls in the worker, one at a time, without holding up Slicer's event loop."""
 
+import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +20,9 @@ from .interpreter import worker_interpreter
 
 POLL_INTERVAL_MS = 5
 
+Steps = Generator[None, None, None]
+"""Slow work in Slicer's own process, which gives the user a turn wherever it yields."""
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -27,6 +31,7 @@ class Task:
     Attributes:
         title: What the progress bar says until the call names a step.
         finish: Puts the call's result into the scene. The scene is not touched before.
+        show: Takes what `finish` returns into the views. Cancel closes it, from its first yield on.
         inputs: The nodes that `finish` needs. The task fails if one of them is deleted.
         stream: Marks feedback that is asked for again and again, of which only the latest need run.
         on_failure: Told of the error.
@@ -40,6 +45,7 @@ class Task:
     stream: object = None
     on_failure: Callable[[Exception], None] = lambda error: None
     shows_error: bool = True
+    show: Callable[[Any], Steps] | None = None
 
     def then(self, step: Callable[[Any], Any]) -> "Task":
         """The same task, with a further step that takes what `finish` returns."""
@@ -66,6 +72,7 @@ class Runner:
         self.progress: tuple[float, str] | None = None
         self.worker: Worker | None = None
         self._waiting: list[Task] = []
+        self._showing: Steps | None = None
         self._timer = qt.QTimer()
         self._timer.setInterval(POLL_INTERVAL_MS)
         self._timer.timeout.connect(self._advance)
@@ -73,12 +80,13 @@ class Runner:
     @property
     def is_idle(self) -> bool:
         """Whether nothing runs or waits."""
-        return self.running is None and not self._waiting
+        return not (self.running or self._waiting or self._showing)
 
     @property
     def has_job(self) -> bool:
         """Whether anything other than live feedback runs or waits."""
-        return any(task and not task.stream for task in (self.running, *self._waiting))
+        tasks = (self.running, *self._waiting)
+        return bool(self._showing) or any(task and not task.stream for task in tasks)
 
     def is_running(self, stream: object) -> bool:
         """Whether the running task belongs to a stream."""
@@ -112,6 +120,9 @@ class Runner:
         """Drop every task, and end the worker if it is at work."""
         if self.running:
             self._end_worker()
+        showing, self._showing = self._showing, None
+        if showing and not _is_within(showing):
+            showing.close()
         self._waiting.clear()
         self._set_running(None)
 
@@ -122,12 +133,25 @@ class Runner:
         self._timer.stop()
 
     def _advance(self) -> None:
-        if self.running:
+        if self._showing:
+            self._show_more(self._showing)
+        elif self.running:
             self._attempt(self._watch, self.running)
-        if not self.running and self._waiting:
+        if self._waiting and not (self.running or self._showing):
             self._attempt(self._start, self._waiting.pop(0))
         if self.is_idle:
             self._timer.stop()
+
+    def _show_more(self, steps: Steps) -> None:
+        if _is_within(steps):
+            return
+        try:
+            next(steps)
+        except Exception as error:
+            self._showing = None
+            self.on_change()
+            if not isinstance(error, StopIteration):
+                self.on_error(error)
 
     def _attempt(self, step: Callable[[Task], None], task: Task) -> None:
         try:
@@ -157,7 +181,10 @@ class Runner:
             # `finish` may let events through, and they must not find this task again.
             self.running = None
             with all_or_nothing(slicer.mrmlScene):
-                task.finish(self.worker.result())
+                result = task.finish(self.worker.result())
+            if task.show:
+                self._showing = task.show(result)
+                self._show_more(self._showing)
             self.on_change()
         elif (progress := self.worker.progress()) != self.progress:
             self.progress = progress
@@ -171,3 +198,8 @@ class Runner:
         if self.worker:
             self.worker.close()
         self.worker = None
+
+
+def _is_within(steps: Steps) -> bool:
+    """Whether we were called from an event that one of the steps let through."""
+    return inspect.getgeneratorstate(steps) == inspect.GEN_RUNNING

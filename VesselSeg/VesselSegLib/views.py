@@ -1,14 +1,14 @@
 """What the views show. Without a main window there are none, and nothing is done."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import qt
 import slicer
 from slicer.i18n import tr as _
 
 from VesselSegLogic.scene.records import linked_or_new, record_of
-from VesselSegLogic.scene.surfaces import add_surfaces
+from VesselSegLogic.scene.surfaces import steps_to_add_surfaces
 from VesselSegLogic.scene.volumes import Node
 
 from .layouts import FLOW_LAYOUT, STRAIGHTENED_VIEW, use_layout
@@ -111,10 +111,14 @@ def show_straightened(image: Node) -> Node:
 
 def show_in_3d(segmentation: Node) -> None:
     """Give a segmentation its surfaces by the quick method, everywhere but in the projection."""
+    list(_steps_to_show_in_3d(segmentation))
+
+
+def _steps_to_show_in_3d(segmentation: Node) -> Iterator[None]:
     segments = segmentation.GetSegmentation()
     segments.SetConversionParameter("Conversion method", "1")
     segments.SetConversionParameter("SurfaceNets smoothing", "1")
-    add_surfaces(segmentation)
+    yield from steps_to_add_surfaces(segmentation)
     views = slicer.util.getNodesByClass("vtkMRMLAbstractViewNode")
     if any(view.GetSingletonTag() == _PROJECTION_VIEW for view in views):
         others = [view.GetID() for view in views if view.GetSingletonTag() != _PROJECTION_VIEW]
@@ -130,18 +134,22 @@ def show_only(segmentation: Node | None) -> None:
 
 def show_arteries(scan: Node, arteries: Node, angiogram: Node | None) -> None:
     """The arteries on the scan and in 3D, beside the maximum intensity projection of the angiogram."""
+    list(steps_to_show_arteries(scan, arteries, angiogram))
+
+
+def steps_to_show_arteries(scan: Node, arteries: Node, angiogram: Node | None) -> Iterator[None]:
+    """`show_arteries`, with a yield between its slow parts."""
     if not use_layout(slicer.vtkMRMLLayoutNode.SlicerLayoutDual3DView):
         return
+    yield
     slicer.util.setSliceViewerLayers(background=scan, foreground=None, fit=True, rotateToVolumePlane=False)
-    show_in_3d(arteries)
     show_only(arteries)
-    # On a large scan the surfaces and the projection are both slow, so the user gets a turn between them.
-    qt.QTimer.singleShot(0, lambda: _set_up_3d_views(arteries, angiogram))
+    yield from _steps_to_show_in_3d(arteries)
+    yield
+    _set_up_3d_views(arteries, angiogram)
 
 
 def _set_up_3d_views(arteries: Node, angiogram: Node | None) -> None:
-    if not arteries.GetScene():
-        return
     surfaces, projection = (
         slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLViewNode") for tag in ("1", _PROJECTION_VIEW)
     )

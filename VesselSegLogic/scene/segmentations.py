@@ -1,5 +1,7 @@
 """Segmentation nodes to Segmentations and back."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import slicer
 import vtk
@@ -8,6 +10,7 @@ from slicer.util import arrayFromVTKMatrix, vtkMatrixFromArray
 from ..arteries import ARTERIES, ARTERY_BY_NAME
 from ..errors import InputError
 from ..io.segmentation import region_names, segment_color, standard_name, terminology_entry
+from ..metrics.regions import voxels_by_value
 from ..segmentation import Segmentation
 from ..version import __version__
 from ..volume import Volume
@@ -70,11 +73,12 @@ def fingerprint(node: Node) -> dict[str, list[float]]:
     """Each region's voxel count and summed position, which saving and loading the node do not change."""
     segments = _with_labelmaps(node).GetSegmentation()
     sums: dict[str, np.ndarray] = {}
-    for layer in range(segments.GetNumberOfLayers()):
-        values, ras = _voxels(segments.GetLayerDataObject(layer))
-        for segment in map(segments.GetSegment, segments.GetSegmentIDsForLayer(layer)):
-            name, inside = standard_name(segment.GetName()), ras[values == segment.GetLabelValue()]
-            sums[name] = sums.get(name, 0) + np.array([len(inside), *inside.sum(axis=0)])
+    for key, kji, ijk_to_ras in segment_voxels(segments):
+        name, ras_sum = (
+            standard_name(segments.GetSegment(key).GetName()),
+            ijk_to_ras @ [*kji.sum(axis=0)[::-1], len(kji)],
+        )
+        sums[name] = sums.get(name, 0) + np.array([len(kji), *ras_sum[:3]])
     return {name: numbers.tolist() for name, numbers in sums.items()}
 
 
@@ -132,16 +136,18 @@ def _with_labelmaps(node: Node) -> Node:
     return copy
 
 
-def _voxels(labelmap: vtk.vtkImageData | None) -> tuple[np.ndarray, np.ndarray]:
-    """The value and the position of each voxel that is not 0."""
-    if labelmap is None or labelmap.IsEmpty():
-        return np.empty(0), np.empty((0, 3))
-    labels = Volume(array_of(labelmap), matrix_of(labelmap))
-    kji = np.unravel_index(np.flatnonzero(labels.array != 0), labels.array.shape)
-    return labels.array[kji], labels.ras_of(np.column_stack(kji))
+def segment_voxels(segments: slicer.vtkSegmentation) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each segment's ID, the ``(n, 3)`` array indices of its voxels, and their matrix."""
+    for layer in range(segments.GetNumberOfLayers()):
+        labelmap, voxels, matrix = segments.GetLayerDataObject(layer), {}, np.eye(4)
+        if labelmap is not None and not labelmap.IsEmpty():
+            matrix = _matrix_of(labelmap)
+            voxels = voxels_by_value(Volume(array_of(labelmap), matrix), "segmentation")
+        for key in segments.GetSegmentIDsForLayer(layer):
+            yield key, voxels.get(segments.GetSegment(key).GetLabelValue(), np.empty((0, 3), int)), matrix
 
 
-def matrix_of(image: vtk.vtkImageData) -> np.ndarray:
+def _matrix_of(image: vtk.vtkImageData) -> np.ndarray:
     """The matrix of a label map's array."""
     matrix = vtk.vtkMatrix4x4()
     image.GetImageToWorldMatrix(matrix)
@@ -166,7 +172,7 @@ def _stored_segments(node: Node, *, crop: bool) -> Segmentation:
         k, j, i = np.subtract(used.GetExtent(), grid.GetExtent())[4::-2]
         columns, rows, slices = used.GetDimensions()
         _merge(node, used, values, names, array[k : k + slices, j : j + rows, i : i + columns])
-    return Segmentation(array, matrix_of(grid), names, findings_of(node))
+    return Segmentation(array, _matrix_of(grid), names, findings_of(node))
 
 
 def _common_grid(segments: slicer.vtkSegmentation, extent_mode: int) -> slicer.vtkOrientedImageData:

@@ -1,38 +1,50 @@
 """The surfaces of segments."""
 
-import slicer
+from collections.abc import Iterator
 
-from ..segmentation import Segmentation
-from .cropping import cropped
-from .segmentations import LABELMAP, labelmap_of, matrix_of
-from .volumes import Node, array_of
+import numpy as np
+import slicer
+import vtk
+
+from .cropping import shifted
+from .segmentations import LABELMAP, labelmap_of, segment_voxels
+from .volumes import Node
 
 SURFACE = "Closed surface"
 
 
-def add_surfaces(node: Node) -> None:
-    """Slicer's own surfaces, each made from the box around its segment rather than from the whole layer."""
+def steps_to_add_surfaces(node: Node) -> Iterator[None]:
+    """Slicer's own surfaces, each made from the box around its segment rather than from the whole layer.
+
+    It yields after each, and changes the node only at the end.
+    """
     segments = node.GetSegmentation()
     if segments.ContainsRepresentation(SURFACE) or not segments.ContainsRepresentation(LABELMAP):
         node.CreateClosedSurfaceRepresentation()
         return
-    apart = slicer.vtkSegmentation()
-    apart.CopyConversionParameters(segments)
-    for key in segments.GetSegmentIDs():
-        apart.AddSegment(_cropped_copy(segments.GetSegment(key)), key)
-    apart.CreateRepresentation(SURFACE)
+    surfaces = {}
+    for key, kji, ijk_to_ras in list(segment_voxels(segments)):
+        surfaces[key] = _surface(kji, ijk_to_ras, segments)
+        yield
+    if surfaces.keys() != set(segments.GetSegmentIDs()):  # The user has been quicker.
+        node.CreateClosedSurfaceRepresentation()
+        return
     with slicer.util.NodeModify(node):
-        for key in segments.GetSegmentIDs():
-            segments.GetSegment(key).AddRepresentation(SURFACE, apart.GetSegmentRepresentation(key, SURFACE))
+        for key, surface in surfaces.items():
+            segments.GetSegment(key).AddRepresentation(SURFACE, surface)
         segments.InvokeEvent(segments.ContainedRepresentationNamesModified)
 
 
-def _cropped_copy(segment: slicer.vtkSegment) -> slicer.vtkSegment:
-    labelmap, copy = segment.GetRepresentation(LABELMAP), slicer.vtkSegment()
-    if not labelmap.IsEmpty():
-        inside = (array_of(labelmap) == segment.GetLabelValue()).view("uint8")
-        part, _ = cropped(Segmentation(inside, matrix_of(labelmap)))
-        labelmap = labelmap_of(part.array, part.ijk_to_ras)
-    copy.SetLabelValue(1)
-    copy.AddRepresentation(LABELMAP, labelmap)
-    return copy
+def _surface(kji: np.ndarray, ijk_to_ras: np.ndarray, like: slicer.vtkSegmentation) -> vtk.vtkPolyData:
+    if not len(kji):
+        return vtk.vtkPolyData()
+    first = kji.min(axis=0)
+    mask = np.zeros(kji.max(axis=0) - first + 1, np.uint8)
+    mask[tuple((kji - first).T)] = 1
+    apart, segment = slicer.vtkSegmentation(), slicer.vtkSegment()
+    apart.CopyConversionParameters(like)
+    segment.SetLabelValue(1)
+    segment.AddRepresentation(LABELMAP, labelmap_of(mask, shifted(ijk_to_ras, first)))
+    apart.AddSegment(segment, "only")
+    apart.CreateRepresentation(SURFACE)
+    return segment.GetRepresentation(SURFACE)

@@ -48,3 +48,12 @@ class Reviewing(Workflow):
         self.select_row(panel.table, "good")
         self.press(panel.ui.openButton)
         self.assertEqual(len(slicer.util.getNodesByClass("vtkMRMLSequenceNode")), 1)
+
+        self.press(panel.ui.correctButton)
+        self.select_row(flow.table, "RVA")
+        self.press(flow.editor.ui.deleteButton)
+        self.press(flow.ui.occludedBox)
+        total = flow.result.total_cbf_ml_min
+        self.open_tab(BATCH_TAB)
+        self.press(panel.ui.acceptButton)
+        self.assertAlmostEqual(float(self.cohort()["good"]["total_cbf_ml_min"]), total, delta=0.1)

@@ -88,6 +88,21 @@ class MeasuringFlow(Workflow):
                 self.logic.measureFlow(*arguments)
         self.assertEqual(data_nodes(), before)
 
+    def test_bad_files_and_folders_raise_with_their_cause(self):
+        (self.folder / "empty.nii").touch()
+        for cause, call in (
+            ("No file is given", self.logic.openPhaseContrast),
+            ("is empty", lambda: self.logic.openPhaseContrast(self.folder / "empty.nii")),
+            ("does not exist", lambda: self.logic.openPhaseContrast(self.folder / "absent")),
+            (
+                "cannot be written",
+                lambda: self.logic.runBatch(self.folder, self.folder / "empty.nii" / "out"),
+            ),
+            ("neither a segmentation", lambda: self.logic.compareSegmentations(None, self.rois)),
+        ):
+            with self.assertRaisesRegex(InputError, cause):
+                call()
+
     def test_a_4d_nifti_that_slicer_loads_with_one_frame_and_no_orientation_is_measured_like_its_file(self):
         flip = np.diag([1, -1, 1, 1]) @ shifted(np.eye(4), (0, 1 - self.phase.shape[1], 0))
         image = to_itk(Volume(self.phase[:1, ::-1], self.scan.ijk_to_ras @ flip))
@@ -115,6 +130,22 @@ class SegmentingCta(Workflow):
             centres.append(arteries.ras_of(np.argwhere(arteries.array).mean(axis=0)))
         np.testing.assert_allclose(centres[1:], [centres[0] + SHIFT_MM] * 2, atol=0.1)
         self.assertFalse(WORKERS_PACKAGES & sys.modules.keys())
+
+    def test_a_scan_or_seed_that_cannot_be_used_raises_and_adds_nothing(self):
+        hu = np.random.default_rng(0).normal(40, 30, (12, 16, 16))
+        for cause, array, spacing_mm, seeds in (
+            ("NaN", np.where(hu > 100, np.nan, hu), 1, ()),
+            ("only 1 slice", hu[:1], 1, ()),
+            ("voxel spacing", hu, 500, ()),
+            ("fits in no scanner", hu, 90, ()),
+            ("three finite numbers", hu, 1, [(1, 2)]),
+        ):
+            scan = add_volume(slicer.mrmlScene, Volume(array, np.eye(4)), "scan")
+            scan.SetSpacing([spacing_mm] * 3)
+            before = data_nodes()
+            with self.assertRaisesRegex(InputError, cause):
+                self.logic.segmentCta(scan, seeds=seeds)
+            self.assertEqual(data_nodes(), before)
 
 
 class Manual(Workflow):

@@ -113,6 +113,16 @@ class Stopping(CtaWorkflow):
         self.assertEqual(data_nodes(), before)
         self.assertTrue(self.panel.ui.segmentButton.enabled and not status.progressBar.visible)
 
+    def test_cancel_while_the_result_appears_takes_it_away_again(self):
+        _, before = self.start_segmenting()
+        self.wait_until(lambda: self.logic.runner.running is None)
+        self.assertNotEqual(data_nodes(), before)
+        self.assertTrue(self.tabs.status.ui.cancelButton.visible)
+        self.tabs.status.ui.cancelButton.click()
+        self.settle()
+        self.assertEqual(data_nodes(), before)
+        self.assertTrue(self.logic.runner.worker.is_alive and self.panel.ui.segmentButton.enabled)
+
     def test_closing_the_scene_or_deleting_the_scan_stops_the_run(self):
         self.start_segmenting()
         slicer.mrmlScene.Clear()

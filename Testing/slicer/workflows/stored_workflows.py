@@ -1,0 +1,35 @@
+"""A scene that was saved in format version 1."""
+
+import slicer
+from driving import Workflow, cells
+from support.stored import unpack_format_1
+from VesselSegLib.parameters import CTA_TAB, FLOW_TAB
+
+from VesselSegLogic.scene.lumen import lumen_in
+from VesselSegLogic.scene.records import linked, record_of
+from VesselSegLogic.scene.regions import edited_regions
+
+
+class OpeningFormat1(Workflow):
+    def test_the_scene_has_both_results_and_the_panels_settings(self):
+        slicer.util.loadScene(str(unpack_format_1(self.folder) / "scene.mrb"))
+        flow = self.open_tab(FLOW_TAB)
+        for name, flow_ml_min in {"RICA": 307.4, "LICA": 373.6, "RVA": 119, "LVA": 152}.items():
+            self.assertAlmostEqual(flow.result.flows_ml_min[name], flow_ml_min, delta=0.03 * flow_ml_min)
+        scan = flow.chooser.cine.scan()
+        self.assertEqual(
+            (scan.venc_cm_s, scan.frame_times_ms, scan.magnitude.shape), (80, (0, 300, 600), (3, 40, 40))
+        )
+
+        panel, arteries = self.open_tab(CTA_TAB).arteries, self.parameters.arteries
+        self.assertEqual((self.parameters.keepPlaque, self.parameters.toleranceHu), (True, 70))
+        self.assertEqual(record_of(arteries)["model"]["name"], "cta-unet")
+        self.assertFalse(edited_regions(arteries))
+        self.assertTrue(linked(arteries, "angiogram").GetImageData())
+        self.assertEqual(cells(panel.table)["RICA"][:2], ["4.0", "4.3"])
+        self.assertAlmostEqual(
+            lumen_in(linked(arteries, "lumen")).arteries[0].stenosis.percent, 6.3, delta=0.1
+        )
+        self.select_row(panel.table, "RICA")
+        self.assertTrue(panel.view.points)
+        self.assertEqual(self.message, "")
