@@ -11,6 +11,8 @@ Point = tuple[float, float, float]
 """Right, anterior and superior, in millimetres."""
 
 SPACING_LIMITS_MM = (0.01, 100.0)
+TO_THE_EDGE = 0.499
+"""The margin, in voxels, from a centre to a hair inside the voxel's edge."""
 
 
 def checked_ijk_to_ras(ijk_to_ras: ArrayLike) -> np.ndarray:
@@ -30,6 +32,13 @@ def checked_ijk_to_ras(ijk_to_ras: ArrayLike) -> np.ndarray:
     if abs(np.linalg.det(matrix[:3, :3] / spacing)) < 0.1:
         raise InputError("The scan's axes nearly lie in one plane. Correct the orientation in its header.")
     return matrix
+
+
+def shifted(ijk_to_ras: np.ndarray, first_kji: ArrayLike) -> np.ndarray:
+    """The matrix of the part of a grid that starts at the given index."""
+    shift = np.eye(4)
+    shift[:3, 3] = np.asarray(first_kji)[::-1]
+    return ijk_to_ras @ shift
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +88,14 @@ class Volume:
     def ras_of(self, kji: ArrayLike) -> np.ndarray:
         """RAS positions, ``(..., 3)``, of array indices, which may be fractional."""
         return np.asarray(kji) @ self.ijk_to_ras[:3, 2::-1].T + self.ijk_to_ras[:3, 3]
+
+    def corners_ras(
+        self, first_kji: ArrayLike = 0, last_kji: ArrayLike | None = None, *, margin: float = 0
+    ) -> np.ndarray:
+        """The eight corners of a box of voxels, by default of all, `margin` voxels beyond their centres."""
+        last = np.subtract(self.array.shape, 1) if last_kji is None else last_kji
+        is_last = np.indices((2, 2, 2)).reshape(3, -1).T
+        return self.ras_of(np.where(is_last, np.add(last, margin), np.subtract(first_kji, margin)))
 
     def kji_of(self, ras: ArrayLike) -> np.ndarray:
         """Fractional array indices, ``(..., 3)``, of RAS positions."""

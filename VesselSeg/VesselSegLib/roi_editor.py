@@ -13,7 +13,7 @@ from slicer.i18n import tr as _
 from VesselSegLogic.arteries import ARTERIES, UNNAMED
 from VesselSegLogic.errors import InputError
 from VesselSegLogic.flow.pick import roi_at
-from VesselSegLogic.io.segmentation import standard_name
+from VesselSegLogic.io.labels import standard_name
 from VesselSegLogic.scene.cine import Cine
 from VesselSegLogic.scene.markups import add_aid, points_of, remove
 from VesselSegLogic.scene.outlines import handles_around, mask_inside, redrawn

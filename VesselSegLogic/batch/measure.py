@@ -15,7 +15,7 @@ from ..io.dicom.series import find_series
 from ..io.dicom.stack import read_stack, stack_of
 from ..io.digests import content_digest
 from ..io.file_names import is_image_file, with_companions
-from ..io.output import SEGMENTATION_FILE, staged_output
+from ..io.output import SEGMENTATION_FILE, remove_stages, staged_output
 from ..io.pcmri.read import read_phase_contrast
 from ..io.resample import resample_like
 from ..io.segmentation import read_segmentation
@@ -27,7 +27,7 @@ from ..volume import Volume
 from .case import BatchCase, BatchSettings
 from .corrections import occluded_in
 from .freshness import case_fingerprint, pair_fingerprint
-from .store import Outcome, Store, remove_stages, retire, write_outcome
+from .store import Outcome, Store, retire, write_outcome
 
 CORRECTED = "corrected"
 _FLOW_MEASURES = ("flow_ml_min", "area_mm2", "peak_velocity_cm_s", "pulsatility_index")

@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from ..errors import InputError
+from ..io.labels import standard_name
 from ..io.output import SEGMENTATION_FILE
 from ..io.resample import resample_like
-from ..io.segmentation import read_segmentation, standard_name
+from ..io.segmentation import read_segmentation
 from ..metrics.regions import voxels_by_value
 from ..phase_contrast import PhaseContrast
 from ..segmentation import Segmentation

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.case_list import ListedCase
-from ..io.output import RESULT_FILE
+from ..io.output import RESULT_FILE, remove_stages
 from ..networks.catalogue import model_path
 from ..phase_contrast import check_venc
 from ..progress import Progress, no_progress, progress_within
@@ -26,7 +26,6 @@ from .store import (
     Outcome,
     Store,
     read_outcome,
-    remove_stages,
     retire,
     write_outcome,
 )

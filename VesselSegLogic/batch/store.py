@@ -80,12 +80,6 @@ def retire(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def remove_stages(folder: Path) -> None:
-    """Remove what a killed run had begun to write."""
-    for stage in folder.glob(".vesselseg-*"):
-        shutil.rmtree(stage, ignore_errors=True)
-
-
 @dataclass(frozen=True)
 class Store:
     """The output folder, as an absolute path."""
@@ -156,8 +150,13 @@ def _plan(fields: dict[str, Any]) -> Plan:
 
 
 def _case(fields: dict[str, Any]) -> BatchCase:
-    paths = {"scan": tuple(map(Path, fields["scan"])), "rois": fields["rois"] and Path(fields["rois"])}
-    texts = {name: str(fields[name]) for name in ("name", "key", "job", "patient", "timepoint")}
+    paths: dict[str, Any] = {
+        "scan": tuple(map(Path, fields["scan"])),
+        "rois": fields["rois"] and Path(fields["rois"]),
+    }
+    texts: dict[str, Any] = {
+        name: str(fields[name]) for name in ("name", "key", "job", "patient", "timepoint")
+    }
     return BatchCase(**fields | paths | texts | {"occluded": tuple(fields.get("occluded", ()))})
 
 

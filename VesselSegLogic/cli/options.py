@@ -38,7 +38,7 @@ def add_labels(parser: argparse.ArgumentParser, meaning: str, flag: str = "--lab
 
 def labels_of(text: str | None) -> dict[int, str] | None:
     """The mapping that such an option gives, or None where it was left out."""
-    from ..io.segmentation import parse_labels
+    from ..io.labels import parse_labels
 
     return parse_labels(text) if text else None
 

@@ -82,8 +82,12 @@ def _optimise(images: list[sitk.Image], transform: sitk.Euler3DTransform, factor
     )
     method.SetOptimizerScalesFromPhysicalShift()
     method.SetInitialTransform(transform)
+    shows_warnings = method.GetGlobalWarningDisplay()
+    method.SetGlobalWarningDisplay(False)  # Scans that do not overlap get our own refusal.
     try:
         method.Execute(fixed, moving)
     except RuntimeError:
         return 0.0
+    finally:
+        method.SetGlobalWarningDisplay(shows_warnings)
     return method.GetMetricValue()

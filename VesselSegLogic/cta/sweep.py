@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..progress import Progress, no_progress
-from ..volume import Volume
+from ..volume import Volume, shifted
 from .noise import estimate_noise_hu
 from .points import checked_points, point_text, voxel_at
 
@@ -95,9 +95,7 @@ def _crop(volume: Volume, roi: Sphere, margin: int) -> tuple[Volume, np.ndarray]
     per_mm = np.linalg.norm(np.linalg.inv(volume.ijk_to_ras[:3, 2::-1]), axis=1)
     extent = np.ceil(roi.radius_mm * per_mm).astype(int) + 1 + margin
     low = np.maximum(at - extent, 0)
-    matrix = volume.ijk_to_ras.copy()
-    matrix[:3, 3] = volume.ras_of(low)
-    crop = Volume(volume.array[tuple(map(slice, low, at + extent + 1))], matrix)
+    crop = Volume(volume.array[tuple(map(slice, low, at + extent + 1))], shifted(volume.ijk_to_ras, low))
     offsets = crop.ras_of(np.moveaxis(np.indices(crop.array.shape), 0, -1)) - centre
     inside = np.linalg.norm(offsets, axis=-1) <= roi.radius_mm
     if inside.sum() < _FEWEST_VOXELS:

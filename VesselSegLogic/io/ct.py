@@ -11,7 +11,7 @@ from ..volume import Volume
 from .dicom.series import listed, matching_series
 from .dicom.stack import Stack, choose_stack, find_stacks, read_stack
 from .hounsfield import check_hounsfield
-from .volume import image_format, read_volume
+from .volume import may_be_dicom, read_volume
 
 _ARTERIAL = re.compile(r"cta|angio|arter|\bart\b|carot|willis|\bcow\b", re.IGNORECASE)
 _NOT_ARTERIAL = re.compile(
@@ -25,8 +25,7 @@ _FEWEST_ANGIOGRAM_SLICES = 10
 def read_ct(path: str | PathLike[str], *, series: str | None = None) -> Volume:
     """Read a scan like `read_volume`, passing over other modalities and refusing what is not in HU."""
     path = Path(path)
-    is_dicom = path.is_dir() or image_format(path) is None
-    volume = read_stack(find_ct_stack(path, series=series)) if is_dicom else read_volume(path)
+    volume = read_stack(find_ct_stack(path, series=series)) if may_be_dicom(path) else read_volume(path)
     check_hounsfield(volume)
     return volume
 

@@ -22,6 +22,7 @@ RESULT_FILE = "result.json"
 SEGMENTATION_FILE = "arteries.seg.nrrd"
 ANGIOGRAM_FILE = "angiogram.nrrd"
 RESULT_FORMAT_VERSION = 1
+_STAGE_PREFIX = ".vesselseg-"
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def staged_output(
     is_new = not folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(prefix=".vesselseg-", dir=folder))
+        stage = Path(tempfile.mkdtemp(prefix=_STAGE_PREFIX, dir=folder))
     except OSError as error:
         raise _unwritable(folder, error) from error
     try:
@@ -57,6 +58,12 @@ def staged_output(
         shutil.rmtree(stage, ignore_errors=True)
         if is_new and not any(folder.iterdir()):
             folder.rmdir()
+
+
+def remove_stages(folder: Path) -> None:
+    """Remove what a killed run had begun to write."""
+    for stage in folder.glob(f"{_STAGE_PREFIX}*"):
+        shutil.rmtree(stage, ignore_errors=True)
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:

@@ -1,6 +1,5 @@
 """Label maps and Slicer's .seg.nrrd files."""
 
-import colorsys
 import re
 from collections.abc import Mapping
 from os import PathLike
@@ -8,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arteries import ARTERIES, ARTERY_BY_NAME, CATEGORY_SNOMED_CODE, SIDE_SNOMED_CODES, Artery
+from ..arteries import ARTERY_BY_NAME
 from ..errors import InputError
-from ..segmentation import Segmentation, present_values
+from ..segmentation import Segmentation
 from .image import Image
 from .itk import write_itk
+from .labels import region_names, segment_color, standard_name, terminology_entry
 from .volume import read_image
 
 FORMAT_VERSION = 1
 _MAX_LABEL = np.iinfo(np.uint32).max
-_HUE_STEP = 0.618  # The golden ratio keeps the colours of neighbouring values apart.
 
 
 def read_segmentation(path: str | PathLike[str], *, labels: Mapping[int, str] | None = None) -> Segmentation:
@@ -41,35 +40,6 @@ def read_segmentation(path: str | PathLike[str], *, labels: Mapping[int, str] | 
         value: name for value, text in {**names, **(labels or {})}.items() if (name := standard_name(text))
     }
     return _with_namesakes_joined(Segmentation(array, image.ijk_to_ras, names))
-
-
-def parse_labels(text: str) -> dict[int, str]:
-    """The mapping that ``--labels 1=RICA,2=LICA`` gives."""
-    pairs = [re.fullmatch(r"\s*([1-9][0-9]{0,8})\s*[=:]\s*(\S.*?)\s*", part) for part in text.split(",")]
-    labels = {int(pair[1]): pair[2] for pair in pairs if pair}
-    if len(labels) != len(pairs):
-        raise InputError(f"The labels {text!r} do not name each value once. Write them as 1=RICA,2=LICA.")
-    return labels
-
-
-def standard_name(name: str) -> str:
-    """Our name for an artery that is spelt another way ("rica", "R-ICA", "Right internal carotid artery").
-
-    Any other name only loses its outer spaces and control characters.
-    """
-    words, plain = _words(name), re.sub(r"[\0-\x1f]", " ", name).strip()
-    return next((artery.name for artery in ARTERIES if words in _spellings(artery)), plain)
-
-
-def _spellings(artery: Artery) -> list[list[str]]:
-    side = artery.side or ""
-    sides = (side, side[0], f"{side[0]}t") if side else ("",)
-    kinds = (artery.name[bool(side) :], artery.kind, artery.kind.removesuffix(" artery"))
-    return [_words(artery.name), *(_words(f"{each} {kind}") for each in sides for kind in kinds)]
-
-
-def _words(text: str) -> list[str]:
-    return sorted(re.findall(r"[^\s,._()\u2010-\u2015-]+", text.casefold()))
 
 
 def _whole_numbers(array: np.ndarray, path: Path) -> np.ndarray:
@@ -129,28 +99,6 @@ def _with_namesakes_joined(segmentation: Segmentation) -> Segmentation:
         if value_of.setdefault(name, value) != value:
             array = np.where(array == value, np.array(value_of[name]).astype(array.dtype), array)
     return Segmentation(array, segmentation.ijk_to_ras, {value: name for name, value in value_of.items()})
-
-
-def terminology_entry(artery: Artery) -> str:
-    """The artery as the value of a Slicer segment's TerminologyEntry tag."""
-    side = f"SCT^{SIDE_SNOMED_CODES[artery.side]}^{artery.side}" if artery.side else "^^"
-    return (
-        "Segmentation category and type - DICOM master list"
-        f"~SCT^{CATEGORY_SNOMED_CODE}^Anatomical Structure~SCT^{artery.snomed_code}^{artery.kind}~{side}"
-        "~Anatomic codes - DICOM master list~^^~^^"
-    )
-
-
-def region_names(segmentation: Segmentation) -> dict[int, str]:
-    """A name for each value that is named or present, in order; a bare value 3 is ``roi_3``."""
-    values = sorted({*present_values(segmentation.array), *segmentation.names})
-    return {int(value): segmentation.names.get(value, f"roi_{value}") for value in values}
-
-
-def segment_color(value: int, name: str) -> tuple[float, float, float]:
-    """An artery's own colour, or a distinct one for any other region."""
-    artery = ARTERY_BY_NAME.get(name)
-    return artery.color if artery else colorsys.hsv_to_rgb(value * _HUE_STEP % 1, 0.6, 0.9)
 
 
 def write_segmentation(

@@ -26,6 +26,11 @@ def image_format(path: Path) -> str | None:
     return next((kind for suffix, kind in IMAGE_FORMATS.items() if path.name.lower().endswith(suffix)), None)
 
 
+def may_be_dicom(path: Path) -> bool:
+    """Whether it is a folder, or a file that is not named as another format."""
+    return path.is_dir() or image_format(path) is None
+
+
 def read_image(path: str | PathLike[str]) -> Image:
     """Read a NIfTI, NRRD or MetaImage file with all its frames or layers."""
     path = Path(path)
@@ -54,7 +59,7 @@ def read_volume(path: str | PathLike[str], *, series: str | None = None) -> Volu
         series: The number, UID or description of the DICOM series, where a folder holds several.
     """
     path = Path(path)
-    if path.is_dir() or image_format(path) is None:
+    if may_be_dicom(path):
         from .dicom.stack import find_stack, read_stack
 
         return read_stack(find_stack(path, series=series))

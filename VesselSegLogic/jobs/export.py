@@ -12,8 +12,8 @@ from ..errors import InputError
 from ..flow.result import FlowResult
 from ..flow.tables import flow_table
 from ..io.export.source import Made, read_source
+from ..io.labels import segment_color
 from ..io.output import staged_output
-from ..io.segmentation import segment_color
 from ..progress import Progress, no_progress
 from ..segmentation import Segmentation
 from ..volume import Volume

@@ -25,7 +25,7 @@ from ..io.output import (
 from ..io.pcmri.read import Paths, chosen_acquisition, path_list, read_phase_contrast
 from ..io.resample import resample_like
 from ..io.segmentation import read_segmentation
-from ..io.volume import image_format, read_volume
+from ..io.volume import may_be_dicom, read_volume
 from ..progress import Progress, no_progress, progress_within
 from ..segmentation import Segmentation
 from .export import FORMATS, Exportable, export
@@ -117,7 +117,7 @@ def _cta_result(
     from ..cta.bone import REMOVED_HU
     from ..cta.lumen.measure import measure_lumen
 
-    stack = find_ct_stack(path, series=series) if path.is_dir() or image_format(path) is None else None
+    stack = find_ct_stack(path, series=series) if may_be_dicom(path) else None
     volume = read_stack(stack) if stack else read_ct(path)
     angiogram = read_volume(folder / ANGIOGRAM_FILE)
     # DICOM objects must never be filed under another patient, so the voxels themselves are compared.

@@ -8,8 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from ..errors import InputError
 from ..findings import Finding
 from ..io.limits import check_size
-from ..volume import Volume
-from .regions import box_corners_ras, voxels_by_value
+from ..volume import TO_THE_EDGE, Volume, shifted
+from .regions import voxels_by_value
 
 Voxels = dict[int, np.ndarray]
 """The ``(n, 3)`` lattice indices of each value."""
@@ -81,9 +81,7 @@ def _moved(prediction: Volume, voxels: Voxels, reference: Volume, flat_axis: int
     if flat_axis is not None:
         low[flat_axis] = high[flat_axis] = 0
     check_size((high - low + 1).tolist(), "The prediction, on the reference's grid,")
-    ijk_to_ras = reference.ijk_to_ras.copy()
-    ijk_to_ras[:3, 3] = reference.ras_of(low)
-    grid = Volume(np.broadcast_to(np.uint8(0), tuple(high - low + 1)), ijk_to_ras)
+    grid = Volume(np.broadcast_to(np.uint8(0), tuple(high - low + 1)), shifted(reference.ijk_to_ras, low))
     labels = prediction.with_array(prediction.array.astype(np.min_scalar_type(max(voxels)), copy=False))
     moved = voxels_by_value(resample_like(labels, grid, nearest=True), "prediction")
     return {value: kji + low for value, kji in moved.items()}
@@ -91,5 +89,5 @@ def _moved(prediction: Volume, voxels: Voxels, reference: Volume, flat_axis: int
 
 def _span(volume: Volume, low: np.ndarray, high: np.ndarray, grid: Volume) -> tuple[np.ndarray, np.ndarray]:
     """The first and last voxels of `grid`'s lattice that a box of `volume`'s voxels reaches into."""
-    corners = grid.kji_of(box_corners_ras(volume, low, high))
+    corners = grid.kji_of(volume.corners_ras(low, high, margin=TO_THE_EDGE))
     return corners.min(axis=0).round().astype(int), corners.max(axis=0).round().astype(int)

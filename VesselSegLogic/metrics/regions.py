@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..volume import Volume
@@ -14,12 +13,6 @@ MAX_LABELS = 1000
 NEIGHBOURHOOD = np.array(list(product((-1, 0, 1), repeat=3)))
 """The 27 steps from a voxel to itself and its neighbours, the last axis fastest."""
 _SLAB_VOXELS = 1 << 20
-
-
-def box_corners_ras(volume: Volume, first_kji: ArrayLike, last_kji: ArrayLike) -> np.ndarray:
-    """The eight outer corners of a box of voxels, a hair inside it."""
-    ends = np.array([first_kji, last_kji]) + np.array([[-0.499], [0.499]])
-    return volume.ras_of(list(product(*ends.T)))
 
 
 def voxels_by_value(volume: Volume, role: str) -> dict[int, np.ndarray]:

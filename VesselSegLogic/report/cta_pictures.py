@@ -4,9 +4,9 @@ import numpy as np
 
 from ..arteries import UNNAMED
 from ..io.export.projection import Projector, angiogram_window, canvas_around, turned_view
-from ..metrics.regions import box_corners_ras, voxels_by_value
+from ..metrics.regions import voxels_by_value
 from ..segmentation import Segmentation
-from ..volume import Volume
+from ..volume import TO_THE_EDGE, Volume
 from .pictures import Picture, region_colors, shaded
 
 _PIXELS = 560
@@ -35,7 +35,7 @@ def cta_pictures(angiogram: Volume, arteries: Segmentation) -> tuple[list[Pictur
     if len(kji):
         margin = _MARGIN_MM / angiogram.spacing_mm
         first, last = np.maximum(first, kji.min(axis=0) - margin), np.minimum(last, kji.max(axis=0) + margin)
-    corners = box_corners_ras(angiogram, first, last)
+    corners = angiogram.corners_ras(first, last, margin=TO_THE_EDGE)
     colors = {value: _UNNAMED_RGB for value in voxels if value not in arteries.names} | artery_colors(
         arteries
     )

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ..io.export.projection import Canvas, letter_of
-from ..io.segmentation import segment_color
+from ..io.labels import segment_color
 
 THUMBNAIL_FILE = "thumbnail.jpg"
 _THUMBNAIL_PIXELS = 240

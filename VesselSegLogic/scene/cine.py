@@ -18,7 +18,7 @@ from ..volume import Volume
 from .records import link, linked, record_of, update_record, with_all_linked
 from .regions import set_region
 from .segmentations import add_segmentation, segmentation_from_node
-from .transaction import nodes_of
+from .sequences import frames_of, playing
 from .volumes import (
     Node,
     Scene,
@@ -203,23 +203,6 @@ def cine_of(node: Node | None) -> Cine | None:
     sequence, browser = playing(node)
     is_ours = sequence and "scan" in record_of(sequence) and browser and browser.GetProxyNode(sequence)
     return Cine(sequence, browser) if is_ours else None
-
-
-def playing(node: Node | None) -> tuple[Node | None, Node | None]:
-    """The sequence that a node is or shows, and its browser; None for what there is not."""
-    is_sequence = isinstance(node, slicer.vtkMRMLSequenceNode)
-    if isinstance(node, slicer.vtkMRMLNode) and node.GetScene():
-        for browser in nodes_of(node.GetScene(), "vtkMRMLSequenceBrowserNode"):
-            if is_sequence and browser.IsSynchronizedSequenceNode(node, True):
-                return node, browser
-            if sequence := browser.GetSequenceNode(node):
-                return sequence, browser
-    return (node if is_sequence else None), None
-
-
-def frames_of(sequence: Node) -> list[Node]:
-    """A sequence's nodes, in order."""
-    return [sequence.GetNthDataNode(index) for index in range(sequence.GetNumberOfDataNodes())]
 
 
 def _fill(sequence: Node, frames: np.ndarray, scan: PhaseContrast) -> None:

@@ -3,16 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..segmentation import Segmentation
-
-
-def shifted(ijk_to_ras: np.ndarray, first_kji: ArrayLike) -> np.ndarray:
-    """The matrix of the part of a grid that starts at the given index."""
-    shift = np.eye(4)
-    shift[:3, 3] = np.asarray(first_kji)[::-1]
-    return ijk_to_ras @ shift
+from ..volume import shifted
 
 
 def cropped(labels: Segmentation) -> tuple[Segmentation, list[int]]:

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..io.pcmri.nifti import slice_first
 from ..phase_contrast import PhaseContrast
 from ..volume import Volume
-from .cine import frames_of, playing
+from .sequences import frames_of, playing
 from .volumes import Node, ijk_to_ras_of, stored_volume
 
 

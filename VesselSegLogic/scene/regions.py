@@ -8,7 +8,7 @@ import vtk
 
 from ..arteries import ARTERIES
 from ..errors import InputError
-from ..io.segmentation import segment_color, standard_name
+from ..io.labels import segment_color, standard_name
 from ..volume import Volume
 from .records import findings_of, record_of, set_findings
 from .segmentations import ALGORITHM_TYPE_TAG, fingerprint, labelmap_of, name_segment, new_segment

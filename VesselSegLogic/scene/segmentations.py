@@ -9,12 +9,12 @@ from slicer.util import arrayFromVTKMatrix, vtkMatrixFromArray
 
 from ..arteries import ARTERIES, ARTERY_BY_NAME
 from ..errors import InputError
-from ..io.segmentation import region_names, segment_color, standard_name, terminology_entry
+from ..io.labels import region_names, segment_color, standard_name, terminology_entry
 from ..metrics.regions import voxels_by_value
 from ..segmentation import Segmentation
 from ..version import __version__
-from ..volume import Volume
-from .cropping import cropped, shifted
+from ..volume import Volume, shifted
+from .cropping import cropped
 from .records import findings_of, set_findings, update_record
 from .volumes import (
     Node,

@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 import vtk
 
-from .cropping import shifted
+from ..volume import shifted
 from .segmentations import LABELMAP, labelmap_of, segment_voxels
 from .volumes import Node
 

@@ -10,8 +10,7 @@ from slicer.util import arrayFromVolume, arrayFromVTKMatrix, updateVolumeFromArr
 from vtk.util import numpy_support
 
 from ..errors import InputError
-from ..volume import Volume
-from .cropping import shifted
+from ..volume import Volume, shifted
 from .warp import Warp, resampled
 
 Node: TypeAlias = Any
@@ -137,9 +136,7 @@ def points_from(ras: np.ndarray) -> vtk.vtkPoints:
 
 def displayed_corners(node: Node) -> np.ndarray:
     """Where the eight corner voxels of a volume node are displayed."""
-    volume = stored_volume(node)
-    corners = np.indices((2, 2, 2)).reshape(3, -1).T * np.subtract(volume.array.shape, 1)
-    return moved_points(volume.ras_of(corners), transform_between(node, None))
+    return moved_points(stored_volume(node).corners_ras(), transform_between(node, None))
 
 
 def _warp(volume: Volume, transform: vtk.vtkGeneralTransform) -> Warp:

@@ -2,15 +2,14 @@
 
 import numpy as np
 
+from ..io.labels import region_names
 from ..io.resample import resample_like
-from ..io.segmentation import region_names
 from ..metrics.compare import compare
 from ..metrics.pairing import pair_regions
-from ..metrics.regions import box_corners_ras
 from ..metrics.scores import Comparison
-from ..scene.cropping import cropped, shifted
+from ..scene.cropping import cropped
 from ..segmentation import Segmentation
-from ..volume import Volume
+from ..volume import TO_THE_EDGE, Volume, shifted
 
 _MISSED, _EXTRA, _MISNAMED = 1, 2, 3
 _NAMES = {_MISSED: "Missed", _EXTRA: "Extra", _MISNAMED: "Other name"}
@@ -38,10 +37,7 @@ def _names(labels: Segmentation) -> dict[int, str | None]:
 
 
 def _around_both(prediction: Volume, reference: Volume) -> Volume:
-    boxes = [
-        box_corners_ras(labels, np.zeros(3), np.subtract(labels.array.shape, 1))
-        for labels in (prediction, reference)
-    ]
+    boxes = [labels.corners_ras(margin=TO_THE_EDGE) for labels in (prediction, reference)]
     corners = np.rint(reference.kji_of(np.concatenate(boxes))).astype(int)
     first, last = corners.min(axis=0), corners.max(axis=0)
     return Volume(np.broadcast_to(np.uint8(0), last - first + 1), shifted(reference.ijk_to_ras, first))

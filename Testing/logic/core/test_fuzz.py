@@ -19,7 +19,8 @@ from VesselSegLogic import InputError, read_phase_contrast, read_segmentation, r
 from VesselSegLogic.batch.cohort import read_cohort
 from VesselSegLogic.batch.identify import identify
 from VesselSegLogic.io.case_list import read_case_list
-from VesselSegLogic.io.segmentation import parse_labels, region_names, write_segmentation
+from VesselSegLogic.io.labels import parse_labels, region_names
+from VesselSegLogic.io.segmentation import write_segmentation
 from VesselSegLogic.io.volume import write_volume
 from VesselSegLogic.jobs.export_folder import run_export
 from VesselSegLogic.training.case_labels import artery_names, read_label_names

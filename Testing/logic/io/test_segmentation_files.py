@@ -3,7 +3,8 @@ import pytest
 import SimpleITK as sitk
 
 from VesselSegLogic import InputError, Segmentation, Volume, read_segmentation
-from VesselSegLogic.io.segmentation import parse_labels, standard_name, write_segmentation
+from VesselSegLogic.io.labels import parse_labels, standard_name
+from VesselSegLogic.io.segmentation import write_segmentation
 from VesselSegLogic.io.volume import write_volume
 
 LABELS = np.arange(4, dtype=np.uint8).repeat(6).reshape(4, 2, 3)

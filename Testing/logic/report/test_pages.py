@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.flow_phantom import NECK, flow_phantom
+from support.pictures import xy_of
 
 from VesselSegLogic import PhaseContrast, Segmentation, Volume, measure_flow
 from VesselSegLogic.cta.lumen.result import ArteryLumen, LumenResult, Profile, stenosis_at
@@ -77,7 +78,7 @@ def test_the_patients_right_is_on_the_left_however_the_slice_is_stored():
         assert picture.sides == ("R", "L", "A", "P")
         assert labels["RICA"].x < labels["LICA"].x
         assert labels["RECA"].y < labels["RVA"].y
-        x, y = picture.canvas.xy_of((NECK[1].right_mm, NECK[1].anterior_mm, 30)).astype(int)
+        x, y = xy_of(picture.canvas, (NECK[1].right_mm, NECK[1].anterior_mm, 30)).astype(int)
         assert picture.rgb[y, x, 0] > 240
 
 

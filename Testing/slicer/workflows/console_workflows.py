@@ -3,21 +3,22 @@
 import re
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import SimpleITK as sitk
 import slicer
 from driving import SHIFT_MM, Workflow, data_nodes, rigid_shift, warping_shift
 from support.flow_phantom import flow_phantom
-from VesselSegLib import sample_data
+from VesselSegLib import installer, sample_data
 
 from VesselSegLogic import InputError, Segmentation, Volume, measure_flow
 from VesselSegLogic.flow.tables import FLOW_COLUMNS
 from VesselSegLogic.io.itk import to_itk
-from VesselSegLogic.scene.cropping import shifted
 from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node
 from VesselSegLogic.scene.tables import rows_of
 from VesselSegLogic.scene.volumes import add_volume, update_volume, volume_from_node
+from VesselSegLogic.volume import shifted
 
 WORKERS_PACKAGES = {"torch", "numba", "skimage", "pandas", "nibabel", "jinja2", "safetensors", "tqdm"}
 
@@ -156,3 +157,15 @@ class Manual(Workflow):
             exec(example, names)
         self.assertGreater(float(names["flows"]["total_cbf"]), 500)
         self.assertEqual(rows_of(names["metrics"])[-1]["dice"], "1")
+
+
+class Installing(Workflow):
+    def test_nothing_is_downloaded_unless_the_user_agrees(self):
+        with (
+            mock.patch.object(installer, "missing_packages", return_value=["torch"]),
+            mock.patch("slicer.util.confirmOkCancelDisplay", return_value=False) as asked,
+            mock.patch.object(installer, "_install_beside_slicers") as install,
+        ):
+            self.assertFalse(installer.install_packages())
+        self.assertIn("torch", asked.call_args[0][0])
+        install.assert_not_called()

@@ -14,7 +14,7 @@ from ...errors import InputError
 from ...segmentation import Segmentation
 from ...version import __version__
 from ..dicom.frames import Frame
-from ..segmentation import region_names, segment_color
+from ..labels import region_names, segment_color
 from .source import PRODUCT, UTF_8, Made, SourceImages
 
 _LABEL_BYTES = 64

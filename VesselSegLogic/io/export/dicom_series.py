@@ -1,7 +1,6 @@
 """The bone-free angiogram and its rotating projections as derived DICOM series."""
 
 from collections.abc import Iterable, Iterator
-from itertools import product
 
 import highdicom as hd
 import numpy as np
@@ -54,7 +53,7 @@ def angiogram_images(angiogram: Volume, source: SourceImages, window: Window) ->
 def projection_images(angiogram: Volume, source: SourceImages, window: Window) -> Iterator[Dataset]:
     """A secondary capture for each angle around the patient's long axis, all of one size and scale."""
     series, projector = source.new_series(4, "rotating MIP"), Projector(angiogram, 0)
-    ends = angiogram.ras_of(list(product(*((-0.5, size - 0.5) for size in angiogram.array.shape))))
+    ends = angiogram.corners_ras(margin=0.5)
     centre, half = ends.mean(axis=0), np.ptp(ends, axis=0) / 2
     pixels = int(np.clip(2 * half.max() / angiogram.spacing_mm.min(), *_PROJECTION_PIXELS))
     for number, degrees in enumerate(PROJECTION_ANGLES, start=1):

@@ -35,10 +35,6 @@ class Canvas:
     pixel_mm: float
     shape: tuple[int, int]
 
-    def xy_of(self, ras: ArrayLike) -> np.ndarray:
-        """Where RAS positions, ``(..., 3)``, appear, in pixels from the top left corner."""
-        return (np.asarray(ras) - self.origin_ras) @ np.array([self.right, self.down]).T / self.pixel_mm + 0.5
-
 
 def letter_of(direction: np.ndarray) -> str:
     """The side of the patient that a RAS vector mostly points to, as R, L, A, P, S or I."""

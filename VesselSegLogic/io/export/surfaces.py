@@ -12,7 +12,7 @@ from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkWindowedSincPolyDataF
 
 from ...segmentation import Segmentation
 from ..image import RAS_TO_LPS
-from ..segmentation import region_names
+from ..labels import region_names
 
 _SMOOTHING_PASS_BAND = 0.2
 _HEADER = b"VesselSeg surface in millimetres. SPACE=LPS".ljust(80)
