@@ -141,6 +141,9 @@ def test_the_derived_series_holds_the_angiogram_in_its_place(cta):
     assert ours.same_grid(angiogram())
     by_gdcm = sitk.ReadImage(sorted(map(str, (cta[1] / "angiogram").iterdir())))
     assert np.array_equal(sitk.GetArrayFromImage(by_gdcm), angiogram().array)
+    assert (
+        len({pydicom.dcmread(path).SOPInstanceUID for path in cta[1].glob("*/*.dcm")}) == len(ours.array) + 36
+    )
 
 
 def test_the_projections_turn_once_round_and_show_the_right_carotid_on_the_correct_side(cta):

@@ -1,6 +1,7 @@
 """The bone-free angiogram and its rotating projections as derived DICOM series."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 
 import highdicom as hd
 import numpy as np
@@ -25,7 +26,7 @@ Window = tuple[float, float]
 
 def angiogram_images(angiogram: Volume, source: SourceImages, window: Window) -> Iterator[Dataset]:
     """A CT image for each slice, in the source's frame of reference."""
-    series, header = source.new_series(3, "angiogram without bone"), source.headers[0]
+    header = source.headers[0]
     to_lps = RAS_TO_LPS @ angiogram.ijk_to_ras
     row_mm, column_mm = angiogram.spacing_mm[1:]
     along_row, along_column = to_lps[:3, 0] / column_mm, to_lps[:3, 1] / row_mm
@@ -35,24 +36,26 @@ def angiogram_images(angiogram: Volume, source: SourceImages, window: Window) ->
         )
     source_ras = np.array([frame.ijk_to_ras[:3, 3] for frame in source.frames])
     source_k = angiogram.kji_of(source_ras)[:, 0]
+    shared = _shared(uid.CTImageStorage, source.new_series(3, "angiogram without bone"), header, window)
+    shared.ImageType = ["DERIVED", "SECONDARY", "AXIAL"]
+    shared.DerivationDescription = "Bone set to 0 HU"
+    shared.FrameOfReferenceUID = header.FrameOfReferenceUID
+    shared.ImageOrientationPatient = _decimals([*along_row, *along_column])
+    shared.PixelSpacing = _decimals([row_mm, column_mm])
+    (shared.SliceThickness,) = _decimals([abs(np.cross(along_row, along_column) @ to_lps[:3, 2])])
+    for keyword in _KEPT_FROM_SOURCE:
+        setattr(shared, keyword, header.get(keyword))
     for k, plane in enumerate(angiogram.array):
-        image = _image(uid.CTImageStorage, k + 1, plane, source, series, window)
-        image.ImageType = ["DERIVED", "SECONDARY", "AXIAL"]
-        image.DerivationDescription = "Bone set to 0 HU"
+        image = _image(shared, k + 1, plane)
         image.SourceImageSequence = [_reference(source.frames[np.abs(source_k - k).argmin()].file.header)]
-        image.FrameOfReferenceUID = header.FrameOfReferenceUID
         image.ImagePositionPatient = _decimals(to_lps[:3, 3] + k * to_lps[:3, 2])
-        image.ImageOrientationPatient = _decimals([*along_row, *along_column])
-        image.PixelSpacing = _decimals([row_mm, column_mm])
-        (image.SliceThickness,) = _decimals([abs(np.cross(along_row, along_column) @ to_lps[:3, 2])])
-        for keyword in _KEPT_FROM_SOURCE:
-            setattr(image, keyword, header.get(keyword))
         yield image
 
 
 def projection_images(angiogram: Volume, source: SourceImages, window: Window) -> Iterator[Dataset]:
     """A secondary capture for each angle around the patient's long axis, all of one size and scale."""
     series, projector = source.new_series(4, "rotating MIP"), Projector(angiogram, 0)
+    shared = _shared(uid.SecondaryCaptureImageStorage, series, source.headers[0], window)
     ends = angiogram.corners_ras(margin=0.5)
     centre, half = ends.mean(axis=0), np.ptp(ends, axis=0) / 2
     pixels = int(np.clip(2 * half.max() / angiogram.spacing_mm.min(), *_PROJECTION_PIXELS))
@@ -60,9 +63,7 @@ def projection_images(angiogram: Volume, source: SourceImages, window: Window) -
         right, down = turned_view(degrees)
         reach = max(half[:2]) * right + half[2] * down
         canvas = canvas_around(np.array([centre - reach, centre + reach]), right, down, pixels=pixels)
-        image = _image(
-            uid.SecondaryCaptureImageStorage, number, projector.project(canvas), source, series, window
-        )
+        image = _image(shared, number, projector.project(canvas))
         image.ImageType = ["DERIVED", "SECONDARY", "MIP"]
         image.DerivationDescription = f"Maximum intensity projection without bone, turned {degrees} degrees"
         image.ConversionType = "WSD"
@@ -71,28 +72,33 @@ def projection_images(angiogram: Volume, source: SourceImages, window: Window) -
         yield image
 
 
-def _image(
-    sop_class: str, number: int, hu: np.ndarray, source: SourceImages, series: dict, window: Window
-) -> Dataset:
-    header = source.headers[0]
-    image = hd.base.SOPClass(
+def _shared(sop_class: str, series: dict, header: Dataset, window: Window) -> Dataset:
+    """What all images of a series have. highdicom checks it against the standard, which is slow."""
+    shared = hd.base.SOPClass(
         study_instance_uid=header.StudyInstanceUID,
         sop_instance_uid=uid.generate_uid(),
         sop_class_uid=sop_class,
-        instance_number=number,
+        instance_number=1,
         modality="CT",
         transfer_syntax_uid=uid.ExplicitVRLittleEndian,
         **series,
     )
-    image.copy_patient_and_study_information(header)
-    image.SpecificCharacterSet = UTF_8
-    image.BodyPartExamined = header.get("BodyPartExamined") or "HEADNECK"
+    shared.copy_patient_and_study_information(header)
+    shared.SpecificCharacterSet = UTF_8
+    shared.BodyPartExamined = header.get("BodyPartExamined") or "HEADNECK"
+    shared.RescaleSlope, shared.RescaleIntercept, shared.RescaleType = 1, 0, "HU"
+    shared.WindowCenter, shared.WindowWidth = round(sum(window) / 2), round(window[1] - window[0])
+    del shared.SOPInstanceUID, shared.InstanceNumber
+    return shared
+
+
+def _image(shared: Dataset, number: int, hu: np.ndarray) -> Dataset:
+    image = Dataset({element.tag: element for element in shared})
+    image.preamble, image.file_meta = shared.preamble, deepcopy(shared.file_meta)
+    image.InstanceNumber = number
     pixels = hu if hu.dtype.kind in "iu" else np.rint(hu)
-    image.set_pixel_data(
-        pixels.clip(_LOWEST_HU, _HIGHEST_HU).astype("<i2"), "MONOCHROME2", 16, generate_instance_uid=False
-    )
-    image.RescaleSlope, image.RescaleIntercept, image.RescaleType = 1, 0, "HU"
-    image.WindowCenter, image.WindowWidth = round(sum(window) / 2), round(window[1] - window[0])
+    # This also gives the image and its file a UID of their own.
+    image.set_pixel_data(pixels.clip(_LOWEST_HU, _HIGHEST_HU).astype("<i2"), "MONOCHROME2", 16)
     return image
 
 
