@@ -18,6 +18,8 @@ _TRUNK_BRIDGE = (25, 60.0)
 _BRANCH_BRIDGES = ((2, 4.0), (20, 12.0))
 _TRUNK_REACH_MM = 2.3
 _BRIDGED_LOGIT = 1.0
+_BLOOD_TOLERANCE = 0.2
+_HOLLOW_LOGIT, _HOLLOW_NEIGHBOURS, _HOLLOW_ROUNDS = -2.5, 11, 4
 _LEAST_SURE_MM3 = 6
 
 
@@ -72,6 +74,16 @@ def _lift_around(voxels: _Voxels, bridge: np.ndarray, reach_mm: float) -> None:
     voxels.logits[beside] = np.minimum(lifted, _BRIDGED_LOGIT)
 
 
+def _fill_hollows(voxels: _Voxels, is_blood: np.ndarray) -> None:
+    """Make lumen of the doubtful voxels of pure blood that lumen largely surrounds."""
+    a, b = np.r_[voxels.touching, voxels.touching[:, ::-1]].T
+    is_doubtful = is_blood & (voxels.logits > _HOLLOW_LOGIT) & (voxels.logits <= 0)
+    a, b = a[is_doubtful[a]], b[is_doubtful[a]]
+    for _ in range(_HOLLOW_ROUNDS):
+        is_surrounded = np.bincount(a, voxels.logits[b] > 0, len(is_blood)) >= _HOLLOW_NEIGHBOURS
+        voxels.logits[is_surrounded] = _BRIDGED_LOGIT
+
+
 def connect_arteries(found: Prediction, lumen_hu: float) -> None:
     """In place, bridge doubtful gaps that are enhanced, and drop pieces that hold little that is sure."""
     at, voxel_mm3 = tuple(found.near.T), found.scan.voxel_volume_mm3
@@ -91,6 +103,7 @@ def connect_arteries(found: Prediction, lumen_hu: float) -> None:
     for limits in _BRANCH_BRIDGES:
         bridge = voxels.bridges(np.ones(len(kji), bool), *limits)
         voxels.logits[bridge] = np.maximum(voxels.logits[bridge], _BRIDGED_LOGIT)
+    _fill_hollows(voxels, np.abs(share[chosen] - 1) < _BLOOD_TOLERANCE)
     pieces = voxels.pieces(voxels.logits > 0)
     is_kept = np.bincount(pieces, voxels.logits > SURE_LOGIT)[pieces] * voxel_mm3 >= _LEAST_SURE_MM3
     found.artery[tuple(kji.T)] = np.where(is_kept, voxels.logits, -np.abs(voxels.logits))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..io.resample import resample_like
-from ..volume import Volume
+from ..volume import Volume, shifted
 from .network_input import SOFT_TISSUE_HU, UNENHANCED_HU
 
 NEAR_ARTERY_LOGIT = -4.0
@@ -50,9 +50,7 @@ class Prediction:
 
     def probability_on(self, grid: Volume) -> Volume:
         """That each voxel of the scan's own grid is artery."""
-        ijk_to_ras = self.scan.ijk_to_ras.copy()
-        ijk_to_ras[:3, 3] = self.scan.ras_of((-1, -1, -1))
-        padded = Volume(np.pad(self.artery, 1, mode="edge"), ijk_to_ras)
+        padded = Volume(np.pad(self.artery, 1, mode="edge"), shifted(self.scan.ijk_to_ras, (-1, -1, -1)))
         return grid.with_array(expit(resample_like(padded, grid).array))
 
     def lumen_hu(self) -> float | None:

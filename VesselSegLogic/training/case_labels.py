@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arteries import ARTERY_BY_NAME, UNNAMED
 from ..errors import InputError
-from ..io.segmentation import standard_name
+from ..io.labels import standard_name
 from ..segmentation import Segmentation, artery_labels, artery_segmentation
 
 TOPCOW_LABELS = {1: "BA", 4: "RICA", 6: "LICA"}

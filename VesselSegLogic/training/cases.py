@@ -22,7 +22,7 @@ from ..io.segmentation import read_segmentation, write_segmentation
 from ..io.volume import write_volume
 from ..phase_contrast import PhaseContrast
 from ..segmentation import Segmentation
-from ..volume import Volume
+from ..volume import Volume, shifted
 from .case_labels import TOPCOW_LABELS, as_arteries, read_label_names
 from .case_layouts import TOPCOW_FOLDER, CaseFiles, find_case_files
 
@@ -96,8 +96,7 @@ def _cropped_to_labels(volume: Volume, arteries: Segmentation) -> tuple[Volume, 
     """TopCoW labels only the circle of Willis, and the arteries beyond it must not pass for background."""
     kji = np.argwhere(arteries.array)
     box = tuple(map(slice, kji.min(axis=0), kji.max(axis=0) + 1))
-    ijk_to_ras = volume.ijk_to_ras.copy()
-    ijk_to_ras[:3, 3] = volume.ras_of(kji.min(axis=0))
+    ijk_to_ras = shifted(volume.ijk_to_ras, kji.min(axis=0))
     cropped = replace(arteries, array=arteries.array[box].copy(), ijk_to_ras=ijk_to_ras)
     return Volume(volume.array[box].copy(), ijk_to_ras), cropped
 

@@ -104,6 +104,15 @@ def test_a_common_carotid_is_followed_down_to_the_wider_artery_that_it_leaves():
     assert names_at(found, (RIGHT, 30), (RIGHT, 10), (MIDDLE, 10)) == [RCCA, UNNAMED, UNNAMED]
 
 
+def test_the_root_of_a_vertebral_is_no_external_carotid():
+    found = prediction(
+        upright(RIGHT + 10, 70, 119, votes=RECA),
+        upright(MIDDLE, votes=RVA),
+        upright(MIDDLE, 0, 30, votes=RECA),
+    )
+    assert names_at(found, (MIDDLE, 15), (RIGHT + 10, 90)) == [RVA, RECA]
+
+
 def test_vertebrals_keep_their_sides_up_to_where_they_join():
     either = {RVA: 0.55, LVA: 0.45}
     found = prediction(

@@ -3,13 +3,14 @@
 import numpy as np
 
 from ...arteries import BA, LCCA, LECA, LICA, LVA, RCCA, RECA, RICA, RVA, Artery, mirrored
-from .sides import LEFT, RIGHT, by_side, is_beside, upwards
-from .tree import Tree, way_back
+from .sides import RIGHT, by_side, is_beside, upwards
+from .tree import GAP_COST, Tree, way_back
 from .trunks import Trunk, find_trunks, to_origin
 
-_LONGEST_LINK_NODES = 45
+_LONGEST_LINK_MM = 90
 _FORK_NODES = (-14, 3)  # Where the common carotid may end, from where its branches' lumens part.
-_CONFLUENCE_NODES = 12
+_CONFLUENCE_NODES = 25
+_EXTERNAL_GAP_MM = 15
 
 
 def _on(side: int, right: Artery) -> int:
@@ -26,7 +27,9 @@ def _link(tree: Tree, start: int, targets: np.ndarray, vote: np.ndarray, is_free
     is_free = is_free.copy()
     is_free[targets] = is_free[start] = True
     way = way_back(tree.ways_from(int(targets[0]), vote, is_free), start)
-    met = np.flatnonzero(np.isin(way[:_LONGEST_LINK_NODES], targets))
+    steps_mm = tree.distances_mm(way[1:], way[:-1])
+    along_mm = np.r_[0, np.where(steps_mm > tree.touching_mm, GAP_COST * steps_mm, steps_mm).cumsum()]
+    met = np.flatnonzero(np.isin(way, targets) & (along_mm <= _LONGEST_LINK_MM))
     return way[: met[0] + 1 if len(met) else 0]
 
 
@@ -40,27 +43,39 @@ def _joined(tree: Tree, trunks: list[Trunk], vote: np.ndarray, is_free: np.ndarr
     return nodes
 
 
-def _name_carotids(tree: Tree, labels: np.ndarray) -> None:
-    common, internal, external = tree.vote(RCCA, LCCA), tree.vote(RICA, LICA), tree.vote(RECA, LECA)
-    right, left, is_free = tree.vote(RCCA, RICA), tree.vote(LCCA, LICA), labels == 0
-    carotids = {
-        side: _joined(tree, trunks, right + left, is_free)
-        for side, trunks in by_side(tree, right, left, is_free).items()
-    }
-    is_apart = ~tree.around(np.r_[carotids[RIGHT], carotids[LEFT]])
-    externals = by_side(tree, tree.vote(RECA) + right / 2, tree.vote(LECA) + left / 2, is_apart)
-    for side, nodes in carotids.items():
-        branch = _joined(tree, externals[side], external, is_apart)
-        agreement = _agreement(common[nodes], internal[nodes])
-        link = _link(tree, branch[0], nodes, external, is_free) if len(branch) and len(nodes) else nodes[:0]
+def _carotids(tree: Tree) -> dict[int, np.ndarray]:
+    """Each side's common and internal carotid, as one line."""
+    right, left, is_free = tree.vote(RCCA, RICA), tree.vote(LCCA, LICA), np.ones(len(tree.places), bool)
+    sides = by_side(tree, right, left, is_free)
+    return {side: _joined(tree, trunks, right + left, is_free) for side, trunks in sides.items()}
+
+
+def _externals(tree: Tree, is_free: np.ndarray) -> dict[int, np.ndarray]:
+    """Each side's external carotid. What the network took for a second carotid may be it."""
+    right = tree.vote(RECA) + tree.vote(RCCA, RICA) / 2
+    left = tree.vote(LECA) + tree.vote(LCCA, LICA) / 2
+    lines = {}
+    for side, trunks in by_side(tree, right, left, is_free).items():
+        best = max(trunks, key=lambda trunk: trunk.score_mm, default=None)
+        # Lower in the neck, other thin arteries run beside the common carotid.
+        floor_mm = tree.places[best.nodes[0], 0] - _EXTERNAL_GAP_MM if best else 0
+        kept = [trunk for trunk in trunks if tree.places[trunk.nodes[-1], 0] > floor_mm]
+        lines[side] = _joined(tree, kept, right + left, is_free)
+    return lines
+
+
+def _name_carotid(tree: Tree, labels: np.ndarray, side: int, nodes: np.ndarray, branch: np.ndarray) -> None:
+    agreement = _agreement(tree.vote(RCCA, LCCA)[nodes], tree.vote(RICA, LICA)[nodes])
+    if len(branch) and len(nodes):
+        link = _link(tree, branch[0], nodes, tree.vote(RECA, LECA), labels == 0)
         if len(link) and (tree.distances_mm(link[1:], link[:-1]) <= tree.touching_mm).all():
             branch = np.r_[link, branch]
             beyond = np.arange(len(agreement)) - np.flatnonzero(nodes == link[-1])[0]
             agreement[(beyond < _FORK_NODES[0]) | (beyond > _FORK_NODES[1])] = -np.inf
-        fork = int(agreement.argmax())
-        labels[branch], labels[nodes[fork:]] = _on(side, RECA), _on(side, RICA)
-        if fork:
-            labels[to_origin(tree, nodes[:fork], labels == 0)] = _on(side, RCCA)
+    fork = int(agreement.argmax())
+    labels[branch], labels[nodes[fork:]] = _on(side, RECA), _on(side, RICA)
+    if fork:
+        labels[to_origin(tree, nodes[:fork], labels == 0)] = _on(side, RCCA)
 
 
 def _basilar(tree: Tree, is_free: np.ndarray) -> np.ndarray:
@@ -80,8 +95,9 @@ def _name_vertebrobasilar(tree: Tree, labels: np.ndarray) -> None:
             continue
         nodes = _joined(tree, trunks, vertebral, labels == 0)
         labels[to_origin(tree, nodes, labels == 0)] = _on(side, RVA)
-        if len(stem):
-            ways[side] = _link(tree, nodes[-_CONFLUENCE_NODES:][0], stem[::-1], vertebral + basilar, is_free)
+        tail = nodes[-_CONFLUENCE_NODES:]
+        if len(stem) and len(way := _link(tree, tail[0], stem[::-1], vertebral + basilar, is_free)):
+            labels[tail], ways[side] = 0, way
     for side, way in ways.items():
         shared = np.isin(way, ways.get(-side, ()))
         cut = shared.argmax() if shared.any() else _agreement(vertebral[way], basilar[way]).argmax()
@@ -91,6 +107,10 @@ def _name_vertebrobasilar(tree: Tree, labels: np.ndarray) -> None:
 def name_nodes(tree: Tree) -> np.ndarray:
     """The label of each node on a named artery's centre line, and 0 for the rest."""
     labels = np.zeros(len(tree.places), np.uint8)
-    _name_carotids(tree, labels)
+    carotids = _carotids(tree)
+    for side, nodes in carotids.items():
+        labels[nodes] = _on(side, RICA)
     _name_vertebrobasilar(tree, labels)
+    for side, branch in _externals(tree, ~tree.around(np.flatnonzero(labels))).items():
+        _name_carotid(tree, labels, side, carotids[side], branch)
     return labels

@@ -13,7 +13,8 @@ from ...metrics.regions import in_one_box
 from ...metrics.skeleton import skeleton
 
 _WIDEST_GAP_MM = 10
-_GAP_COST = 6.0
+GAP_COST = 6.0
+"""Crossing a gap counts as this many times its length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Tree:
         a, b = self.edges[is_free[self.edges[:, 0]] & is_free[self.edges[:, 1]]].T
         lengths = self.distances_mm(a, b)
         costs = (1.2 - vote) / np.clip(self.radii_mm, 1, 2.5)
-        weights = lengths * np.where(lengths > self.touching_mm, _GAP_COST, (costs[a] + costs[b]) / 2)
+        weights = lengths * np.where(lengths > self.touching_mm, GAP_COST, (costs[a] + costs[b]) / 2)
         graph = sparse.csr_array((weights, (a, b)), shape=(len(vote),) * 2)
         return dijkstra(graph, directed=False, indices=start, return_predecessors=True)[1]
 
