@@ -6,9 +6,10 @@ import vtk
 from VesselSegLogic import InputError, Segmentation
 from VesselSegLogic.arteries import LICA, RICA
 from VesselSegLogic.findings import Finding
+from VesselSegLogic.scene import merging
 from VesselSegLogic.scene.outlines import handles_around, mask_inside, redrawn
 from VesselSegLogic.scene.regions import edited_regions, mark_edits, remove_region, rename_region, set_region
-from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node
+from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node, set_grid
 from VesselSegLogic.scene.surfaces import steps_to_add_surfaces
 from VesselSegLogic.scene.volumes import update_volume
 
@@ -154,3 +155,17 @@ def test_an_outline_beyond_the_border_is_cut_there():
     square = np.array([[-5, -5], [-5, 1.5], [2.5, 1.5], [2.5, -5]])
     assert np.argwhere(mask_inside(square, (8, 8))).max(axis=0).tolist() == [2, 1]
     assert not mask_inside(square + 50, (8, 8)).any()
+
+
+@pytest.mark.parametrize("crop", [False, True])
+def test_one_layer_is_read_as_slicer_would_merge_it(node, arteries, crop, monkeypatch):
+    set_grid(node, arteries.with_array(arteries.array[:2]))  # The segments reach beyond the reference.
+    rename_region(node, "LICA", "Sinus")
+    segments = node.GetSegmentation()
+    assert merging._only_layer(segments, dict.fromkeys(segments.GetSegmentIDs(), 1), crop=crop)
+    quick = segmentation_from_node(node, crop=crop)
+    monkeypatch.setattr(merging, "_only_layer", lambda *_, **__: None)
+    merged = segmentation_from_node(node, crop=crop)
+    assert quick.same_grid(merged)
+    assert np.array_equal(quick.array, merged.array)
+    assert quick.names == merged.names

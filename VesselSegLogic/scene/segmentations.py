@@ -1,34 +1,29 @@
 """Segmentation nodes to Segmentations and back."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import slicer
 import vtk
-from slicer.util import arrayFromVTKMatrix, vtkMatrixFromArray
+from slicer.util import vtkMatrixFromArray
 
-from ..arteries import ARTERIES, ARTERY_BY_NAME
+from ..arteries import ARTERY_BY_NAME
 from ..errors import InputError
 from ..io.labels import region_names, segment_color, standard_name, terminology_entry
-from ..metrics.regions import voxels_by_value
 from ..segmentation import Segmentation
 from ..version import __version__
-from ..volume import Volume, shifted
+from ..volume import Volume
 from .cropping import cropped
-from .records import findings_of, set_findings, update_record
+from .merging import GEOMETRY, LABELMAP, merged_segments, segment_voxels, with_labelmaps
+from .records import set_findings, update_record
 from .volumes import (
     Node,
     Scene,
     add_node,
-    array_of,
     image_of,
     stored_volume,
     transform_between,
     transformed,
 )
 
-LABELMAP = "Binary labelmap"
-_GEOMETRY = "Reference image geometry"
 ALGORITHM_TYPE_TAG = "DICOM.SegmentAlgorithmType"
 
 
@@ -51,7 +46,7 @@ def set_grid(node: Node, grid: Volume) -> None:
     geometry = slicer.vtkSegmentationConverter.SerializeImageGeometry(
         vtkMatrixFromArray(grid.ijk_to_ras), extent
     )
-    node.GetSegmentation().SetConversionParameter(_GEOMETRY, geometry)
+    node.GetSegmentation().SetConversionParameter(GEOMETRY, geometry)
 
 
 def update_segmentation(node: Node, segmentation: Segmentation, *, made: str) -> None:
@@ -71,7 +66,7 @@ def update_segmentation(node: Node, segmentation: Segmentation, *, made: str) ->
 
 def fingerprint(node: Node) -> dict[str, list[float]]:
     """Each region's voxel count and summed position, which saving and loading the node do not change."""
-    segments = _with_labelmaps(node).GetSegmentation()
+    segments = with_labelmaps(node).GetSegmentation()
     sums: dict[str, np.ndarray] = {}
     for key, kji, ijk_to_ras in segment_voxels(segments):
         name, ras_sum = (
@@ -90,7 +85,7 @@ def segmentation_from_node(node: Node, *, like: Node | None = None, crop: bool =
         crop: Leave out the empty space around a segmentation node's segments.
     """
     if isinstance(node, slicer.vtkMRMLSegmentationNode):
-        segmentation = _stored_segments(node, crop=crop)
+        segmentation = merged_segments(node, crop=crop)
     elif isinstance(node, slicer.vtkMRMLLabelMapVolumeNode):
         labels = stored_volume(node)
         segmentation = Segmentation(labels.array, labels.ijk_to_ras)
@@ -125,93 +120,3 @@ def labelmap_of(array: np.ndarray, ijk_to_ras: np.ndarray, first_kji: object = (
     labelmap = image_of(array, slicer.vtkOrientedImageData(), first_kji)
     labelmap.SetImageToWorldMatrix(vtkMatrixFromArray(ijk_to_ras))
     return labelmap
-
-
-def _with_labelmaps(node: Node) -> Node:
-    if node.GetSegmentation().ContainsRepresentation(LABELMAP):
-        return node
-    copy = slicer.vtkMRMLSegmentationNode()
-    copy.CopyContent(node)
-    copy.CreateBinaryLabelmapRepresentation()
-    return copy
-
-
-def segment_voxels(segments: slicer.vtkSegmentation) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Each segment's ID, the ``(n, 3)`` array indices of its voxels, and their matrix."""
-    for layer in range(segments.GetNumberOfLayers()):
-        labelmap, voxels, matrix = segments.GetLayerDataObject(layer), {}, np.eye(4)
-        if labelmap is not None and not labelmap.IsEmpty():
-            matrix = _matrix_of(labelmap)
-            voxels = voxels_by_value(Volume(array_of(labelmap), matrix), "segmentation")
-        for key in segments.GetSegmentIDsForLayer(layer):
-            yield key, voxels.get(segments.GetSegment(key).GetLabelValue(), np.empty((0, 3), int)), matrix
-
-
-def _matrix_of(image: vtk.vtkImageData) -> np.ndarray:
-    """The matrix of a label map's array."""
-    matrix = vtk.vtkMatrix4x4()
-    image.GetImageToWorldMatrix(matrix)
-    return shifted(arrayFromVTKMatrix(matrix), image.GetExtent()[4::-2])
-
-
-def _stored_segments(node: Node, *, crop: bool) -> Segmentation:
-    node = _with_labelmaps(node)
-    segments = node.GetSegmentation()
-    values = _values(segments)
-    names = {value: standard_name(segments.GetSegment(key).GetName()) for key, value in values.items()}
-    used = _common_grid(segments, segments.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS)
-    grid = (
-        used
-        if crop
-        else _common_grid(segments, segments.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_AND_REFERENCE_GEOMETRY)
-    )
-    if grid.IsEmpty():
-        return Segmentation(np.zeros((1, 1, 1), np.uint8), np.eye(4), names, findings_of(node))
-    array = np.zeros(grid.GetDimensions()[::-1], np.min_scalar_type(max(names, default=0)))
-    if values and not used.IsEmpty():
-        k, j, i = np.subtract(used.GetExtent(), grid.GetExtent())[4::-2]
-        columns, rows, slices = used.GetDimensions()
-        _merge(node, used, values, names, array[k : k + slices, j : j + rows, i : i + columns])
-    return Segmentation(array, _matrix_of(grid), names, findings_of(node))
-
-
-def _common_grid(segments: slicer.vtkSegmentation, extent_mode: int) -> slicer.vtkOrientedImageData:
-    grid = slicer.vtkOrientedImageData()
-    geometry = segments.DetermineCommonLabelmapGeometry(extent_mode, None)
-    if geometry := geometry or segments.GetConversionParameter(_GEOMETRY):
-        slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, grid, False)
-    return grid
-
-
-def _values(segments: slicer.vtkSegmentation) -> dict[str, int]:
-    """Each segment's voxel value: an artery's own, or else the stored one where that is unambiguous."""
-    names = {key: standard_name(segments.GetSegment(key).GetName()) for key in segments.GetSegmentIDs()}
-    keeps_values = segments.GetNumberOfLayers() == 1 and ARTERY_BY_NAME.keys().isdisjoint(names.values())
-    value_of = {artery.name: artery.label for artery in ARTERIES}
-    for key, name in names.items():
-        value_of.setdefault(
-            name, segments.GetSegment(key).GetLabelValue() if keeps_values else len(value_of) + 1
-        )
-    return {key: value_of[name] for key, name in names.items()}
-
-
-def _merge(
-    node: Node, grid: vtk.vtkImageData, values: dict[str, int], names: dict[int, str], merged: np.ndarray
-) -> None:
-    segments = node.GetSegmentation()
-    for layer in range(segments.GetNumberOfLayers()):
-        image, keys, labels = slicer.vtkOrientedImageData(), vtk.vtkStringArray(), vtk.vtkIntArray()
-        for key, value in values.items():
-            if segments.GetLayerIndex(key) == layer:
-                keys.InsertNextValue(key)
-                labels.InsertNextValue(value)
-        node.GenerateMergedLabelmapForAllSegments(
-            image, segments.EXTENT_REFERENCE_GEOMETRY, grid, keys, labels
-        )
-        array = array_of(image)
-        if layer and (clash := (merged != 0) & (array != 0) & (merged != array)).any():
-            raise InputError(
-                f"The segments {names[merged[clash][0]]!r} and {names[array[clash][0]]!r} overlap. "
-                "Subtract one from the other with the Segment Editor's logical operators."
-            )
-        np.maximum(merged, array, out=merged, casting="unsafe")

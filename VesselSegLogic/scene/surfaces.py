@@ -7,7 +7,8 @@ import slicer
 import vtk
 
 from ..volume import shifted
-from .segmentations import LABELMAP, labelmap_of, segment_voxels
+from .merging import LABELMAP, segment_voxels
+from .segmentations import labelmap_of
 from .volumes import Node
 
 SURFACE = "Closed surface"
