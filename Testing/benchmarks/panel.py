@@ -1,4 +1,4 @@
-"""How long the panel takes to open and to answer, in the real Slicer. Run outside it, this starts Slicer.
+"""How long the panel and the console take to answer, in the real Slicer. Run outside it, this starts one.
 
 Each time runs from the user's action until the result is in the scene. Drawing is paused, since its cost is
 the graphics card's. Opening is timed beside Slicer's Segment Editor. A stall is the main thread's CPU time
@@ -10,6 +10,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -17,6 +18,7 @@ CT_SHAPE = (300, 512, 512)
 CT_SPACING_MM = 0.45
 LARGE_CT_SHAPE = (460, 512, 512)
 REPEATS = 9
+ROWS = {}
 
 
 def report(name, action, is_done=lambda: True, *, repeats=1, target_ms=None):
@@ -35,6 +37,7 @@ def report(name, action, is_done=lambda: True, *, repeats=1, target_ms=None):
     target = f"  (target {target_ms} ms)" if target_ms else ""
     median_wall, median_cpu = (1000 * statistics.median(times) for times in (walls, cpus))
     print(f"{name:<48}{median_wall:7.0f} ms, of which Slicer's CPU {median_cpu:5.0f} ms{target}", flush=True)
+    ROWS[name] = f"{median_wall:.0f} ms"
 
 
 def report_stalls(name, action):
@@ -50,6 +53,7 @@ def report_stalls(name, action):
     stalls_ms = 1000 * np.diff([*turns, time.thread_time()])
     in_order = ", ".join(f"{stall:.0f}" for stall in stalls_ms[stalls_ms > 100]) or "none"
     print(f"{name:<48}{stalls_ms.max():7.0f} ms longest stall (over 100 ms: {in_order})", flush=True)
+    ROWS[f"{name}: the longest pause"] = f"{stalls_ms.max():.0f} ms"
 
 
 def settle():
@@ -146,19 +150,14 @@ def time_cta(tabs):
 
 def load_large_cta():
     """The simulated CTA on a clinical scan's number of voxels."""
-    import numpy as np
     import slicer
+    from support.workloads import enlarged
     from VesselSegLib import sample_data
 
-    from VesselSegLogic import Volume
     from VesselSegLogic.scene.volumes import stored_volume, update_volume
 
     node = sample_data.load_cta()
-    small = stored_volume(node)
-    array, steps = small.array, np.divide(small.array.shape, LARGE_CT_SHAPE)
-    for axis in (2, 1, 0):
-        array = array.take((np.arange(LARGE_CT_SHAPE[axis]) * steps[axis]).astype(int), axis)
-    update_volume(node, Volume(array, small.ijk_to_ras @ np.diag([*steps[::-1], 1])))
+    update_volume(node, enlarged(stored_volume(node), LARGE_CT_SHAPE))
     slicer.util.setSliceViewerLayers(background=node, foreground=None, fit=True)
     return node
 
@@ -171,13 +170,44 @@ def time_stalls(tabs):
     panel, size = tabs.panel(parameters.CTA_TAB), " x ".join(map(str, LARGE_CT_SHAPE[::-1]))
     tabs.parameters.ctaVolume = load_large_cta()
     settle()
+    start = time.perf_counter()
     report_stalls(f"Segment, {size}", panel.ui.segmentButton.click)
-    assert tabs.parameters.arteries, tabs.status.ui.messageLabel.text
+    ROWS[f"Segment, until all is shown, {size}"] = f"{1000 * (time.perf_counter() - start):.0f} ms"
+    arteries = tabs.parameters.arteries
+    assert arteries, tabs.status.ui.messageLabel.text
+    report(f"compareSegmentations, {size}", lambda _: tabs.logic.compareSegmentations(arteries, arteries))
+
+
+def time_console(logic, folder):
+    """The worker is warm. The panel's buttons run the same tasks."""
+    import slicer
+    from support.flow_phantom import flow_phantom
+    from support.pcmri_files import write_siemens
+    from VesselSegLib import sample_data
+
+    from VesselSegLogic.scene.segmentations import add_segmentation
+
+    slicer.mrmlScene.Clear()
+    scan, phases = sample_data.load_cta(), []
+    files = sample_data.PHASE_FILE, sample_data.MAGNITUDE_FILE
+    report("segmentCta, the sample", lambda _: logic.segmentCta(scan))
+    report("openPhaseContrast, the sample", lambda _: phases.append(logic.openPhaseContrast(*files)))
+    report("measureFlow, the sample", lambda _: logic.measureFlow(phases[0]))
+    cine, rois = flow_phantom(frames=40, size=448, pixel_mm=0.45)
+    write_siemens(cine, folder / "cine")
+    regions = add_segmentation(slicer.mrmlScene, rois, "ROIs", made="MANUAL")
+    report(
+        "openPhaseContrast, 448 x 448 x 40", lambda _: phases.append(logic.openPhaseContrast(folder / "cine"))
+    )
+    report("measureFlow in given ROIs, 448 x 448 x 40", lambda _: logic.measureFlow(phases[1], rois=regions))
+    (folder / "list.csv").write_text("scan,magnitude\n{},{}\n".format(*files))
+    report("runBatch, the sample neck", lambda _: logic.runBatch(folder / "list.csv", folder / "cohort"))
 
 
 def inside_slicer():
     import slicer
 
+    sys.path.append(str(Path(__file__).resolve().parents[1]))
     slicer.app.pauseRender()
     report("Open VesselSeg", lambda _: slicer.util.selectModule("VesselSeg"), target_ms=300)
     report("Open the Segment Editor", lambda _: slicer.util.selectModule("SegmentEditor"))
@@ -186,6 +216,13 @@ def inside_slicer():
     time_flow(tabs)
     time_cta(tabs)
     time_stalls(tabs)
+    with tempfile.TemporaryDirectory() as folder:
+        time_console(tabs.logic, Path(folder))
+    print(
+        "\n| In Slicer | Time |\n| --- | --- |",
+        *(f"| {name} | {text} |" for name, text in ROWS.items()),
+        sep="\n",
+    )
 
 
 def start_slicer():
@@ -195,7 +232,9 @@ def start_slicer():
     module = ["--additional-module-paths", script.parents[2] / "VesselSeg"]
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     command = ["Slicer", "--no-splash", "--testing", *module, "--python-script", script]
-    sys.exit(subprocess.run(command, env=environment | {"VESSELSEG_PYTHON": sys.executable}).returncode)
+    with tempfile.TemporaryDirectory() as folder:  # In testing mode, Slicer leaves a DICOM database there.
+        run = subprocess.run(command, env=environment | {"VESSELSEG_PYTHON": sys.executable}, cwd=folder)
+    sys.exit(run.returncode)
 
 
 if "slicer" in sys.modules:

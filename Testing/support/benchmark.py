@@ -1,8 +1,11 @@
 """Time and peak memory of our work beside a peer's. `Testing/benchmarks/__main__.py` runs every benchmark."""
 
+import ctypes
+import gc
+import sys
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import psutil
@@ -21,6 +24,10 @@ class Measurement:
     peak_mib: float
     result: Any
 
+    @property
+    def cell(self):
+        return f"{self.wall_s:.{2 if self.wall_s < 1 else 1}f} s, {self.peak_mib:.0f} MiB"
+
 
 def measure(name, work, *, repeats=3):
     """Call `work()` that often and print one line. Child processes count, so it can run a command."""
@@ -34,6 +41,14 @@ def measure(name, work, *, repeats=3):
     return Measurement(name, min(walls), min(cpus), max(peaks), result)
 
 
+def measure_once(name, work):
+    """One run without its result. Freed memory goes back first, or its reuse would hide what is taken."""
+    gc.collect()
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
+    return replace(measure(name, work, repeats=1), result=None)
+
+
 def print_ratio(ours, *peers, target):
     """Print how many times as fast we are as the fastest peer."""
     peer = min(peers, key=lambda measurement: measurement.wall_s)
@@ -42,6 +57,14 @@ def print_ratio(ours, *peers, target):
     print(
         f"  {ratio:.1f}x {peer.name} ({peer.cpu_s / ours.cpu_s:.1f}x in CPU time); target {target}x {verdict}"
     )
+
+
+def print_table(heading, cells):
+    """Print Markdown from each row's cells by column."""
+    columns = list(dict.fromkeys(column for row in cells.values() for column in row))
+    lines = [[heading, *columns], ["---"] * (len(columns) + 1)]
+    lines += [[name, *(row.get(column, "") for column in columns)] for name, row in cells.items()]
+    print("", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
 
 
 def _run_once(work):
