@@ -132,6 +132,44 @@ class ArteryPhantom:
         return hu, lumen, wall
 
 
+@dataclass(frozen=True)
+class PlaquePhantom(ArteryPhantom):
+    """A narrowing with the course of a Gaussian, and one more thing, the `feature`.
+
+    That is an "oval" lumen, a calcified "nodule" against the lumen, calcium under a soft "cap", a calcified
+    "shell" outside the wall, or a "vein" against it.
+    """
+
+    feature: str = ""
+
+    def min_diameter(self, s):
+        return self.diameter_mm * (1 - self.percent / 100 * self._depth(s))
+
+    def _depth(self, s):
+        return np.exp(-0.5 * (5 * (s - self.lesion_at_mm) / self.lesion_mm) ** 2)
+
+    def _materials(self, s, u, v):
+        hu, lumen, wall = super()._materials(s, u, v)
+        outer, inner = self.diameter_mm / 2, self.min_diameter(s) / 2
+        from_axis, from_lumen = np.hypot(u, v), np.hypot(u + outer - inner, v)
+        calcium = 0
+        if self.feature == "oval":
+            lumen = _disc(np.hypot(u, v / np.sqrt(outer / inner)), inner)
+            hu = 45 + (self.lumen_hu - 45) * lumen
+        elif self.feature == "nodule":
+            middle = self.diameter_mm * (0.5 - self.percent / 100) + 1.3
+            nodule = _disc(np.sqrt((u - middle) ** 2 + v * v + ((s - self.lesion_at_mm) / 2) ** 2), 1.3)
+            calcium = np.minimum(nodule, 1 - lumen)
+        elif self.feature == "cap":
+            bulge = _disc(from_axis, outer + 1.2 * self._depth(s))
+            calcium = np.maximum(bulge - _disc(from_lumen, inner + 0.4), 0) * _edge(u)
+        elif self.feature == "shell":
+            calcium = (_disc(from_axis, outer + 0.9) - wall) * _edge(u + 1) * (self._depth(s) > 0.3)
+        elif self.feature == "vein":
+            hu += 0.7 * (self.lumen_hu - 45) * _disc(np.hypot(u, v - outer - 4.4), 4)
+        return hu + (self.calcium_hu - 45) * calcium, lumen, wall
+
+
 def side_by_side(phantoms, shape):
     """Up to nine phantoms in one scan of noisy tissue."""
     scans = [phantom.scan() for phantom in phantoms]

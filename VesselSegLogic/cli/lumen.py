@@ -4,7 +4,15 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .options import Commands, add_output_folder, add_series, print_findings, progress_bar
+from .options import (
+    Commands,
+    add_labels,
+    add_output_folder,
+    add_series,
+    labels_of,
+    print_findings,
+    progress_bar,
+)
 
 if TYPE_CHECKING:
     from ..cta.lumen.result import LumenResult
@@ -17,7 +25,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("segmentation", type=Path, help="a .seg.nrrd or another label map")
     add_output_folder(parser)
     add_series(parser)
-    parser.add_argument("--labels", metavar="1=RICA,...", help="names for the label map's values")
+    add_labels(parser, "names for the label map's values")
     parser.set_defaults(run=_run)
 
 
@@ -32,7 +40,6 @@ def print_lumen(result: "LumenResult") -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from ..io.segmentation import parse_labels
     from ..jobs.lumen import run_lumen
 
     with progress_bar() as progress:
@@ -41,7 +48,7 @@ def _run(arguments: argparse.Namespace) -> None:
             arguments.segmentation,
             arguments.output,
             series=arguments.series,
-            labels=parse_labels(arguments.labels) if arguments.labels else None,
+            labels=labels_of(arguments.labels),
             progress=progress,
         )
     print_findings(result.findings)

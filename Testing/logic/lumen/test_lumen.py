@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support.artery_phantom import ArteryPhantom, side_by_side
+from scipy.ndimage import gaussian_filter
+from support.artery_phantom import ArteryPhantom, PlaquePhantom, side_by_side
 
 from VesselSegLogic import InputError, Segmentation, Volume, read_volume
 from VesselSegLogic.cli import main
@@ -12,6 +13,7 @@ from VesselSegLogic.cta.lumen.measure import measure_between, measure_lumen
 from VesselSegLogic.cta.lumen.result import stenosis_at
 from VesselSegLogic.io.segmentation import write_segmentation
 from VesselSegLogic.io.volume import write_volume
+from VesselSegLogic.segmentation import artery_segmentation
 
 scan_of = cache(ArteryPhantom.scan)
 NORMAL, MODERATE = ArteryPhantom(), ArteryPhantom(percent=60)
@@ -51,6 +53,28 @@ def test_stenosis_is_within_5_points_and_diameters_within_a_fifth_of_a_millimetr
         assert stenosis.min_diameter_mm == pytest.approx(5 - percent / 20, abs=0.2)
 
 
+@pytest.mark.parametrize(
+    "phantom",
+    [
+        ArteryPhantom(percent=15, calcified=1),
+        ArteryPhantom(percent=25, calcified=1, plateau_mm=10),
+        ArteryPhantom(percent=45, calcified=0.5),
+        ArteryPhantom(percent=45, shape="eccentric", calcified=0.3),
+        *(PlaquePhantom(percent=45, shape="eccentric", feature=it) for it in ("nodule", "cap", "vein")),
+        PlaquePhantom(percent=45, feature="shell"),
+    ],
+)
+def test_thin_or_partial_calcium_and_a_vein_are_not_lumen(phantom):
+    stenosis = measured(phantom).stenosis
+    assert stenosis.percent == pytest.approx(phantom.percent, abs=5)
+    assert stenosis.min_diameter_mm == pytest.approx(5 - phantom.percent / 20, abs=0.2)
+
+
+def test_a_long_calcified_wall_that_does_not_go_right_round_is_no_stent():
+    phantom = PlaquePhantom(diameter_mm=4, percent=80, feature="shell", lesion_mm=22, calcium_hu=1200)
+    assert measured(phantom).stenosis.percent == pytest.approx(80, abs=5)
+
+
 def test_the_profile_follows_the_artery_and_gives_its_sections():
     artery = measured(MODERATE)
     profile, (s, u, v) = artery.profile, MODERATE.coordinates(artery.profile.points_ras)
@@ -82,6 +106,24 @@ def test_a_very_tight_stenosis_is_severe_and_not_occluded(percent, options):
     artery = measured(ArteryPhantom(percent=percent, **options))
     assert artery.status == "measured"
     assert artery.stenosis.percent > 85
+
+
+@pytest.mark.parametrize(("percent", "status"), [(95, "measured"), (100, "occluded")])
+def test_a_long_thread_that_no_section_shows_is_told_from_an_occlusion(percent, status):
+    assert measured(ArteryPhantom(percent=percent, plateau_mm=18, height_mm=65)).status == status
+
+
+@pytest.mark.parametrize(
+    "options", [{"in_fat": True}, {"bone_between_mm": (-10, 10), "spacing_mm": (1.5, 0.8, 0.8)}]
+)
+def test_a_normal_artery_in_fat_or_in_a_bony_canal_has_its_true_width(options):
+    artery = measured(ArteryPhantom("RVA", 3.5, **options))
+    assert artery.stenosis.percent < 15
+    assert artery.stenosis.reference_diameter_mm == pytest.approx(3.5, abs=0.2)
+
+
+def test_an_artery_that_only_gets_thinner_has_no_stenosis():
+    assert measured(ArteryPhantom("RECA", distal_mm=3.2)).stenosis.percent < 15
 
 
 def test_a_normal_bulb_is_no_stenosis_and_no_reference():
@@ -159,6 +201,21 @@ def test_an_unnamed_stretch_is_not_assessed():
         ("RICA", "not assessed"),
         ("Artery", "not assessed"),
     ]
+
+
+def test_a_piece_that_the_user_has_named_is_measured_with_its_artery():
+    (artery,) = measure_lumen(*relabelled(MODERATE, -10, 0, 12, "RICA")).arteries
+    assert artery.stenosis.percent == pytest.approx(60, abs=5)
+
+
+def test_the_slivers_of_a_fork_are_no_stenosis():
+    s, a, r = np.indices((150, 40, 70)) * 0.5
+    apart = 0.4 * np.maximum(s - 30, 0)
+    internal, external = np.hypot(r - 12, a - 10) < 3.5, (np.hypot(r - 12 - apart, a - 10) < 2) & (s > 30)
+    labels = np.select([internal & (s < 36), internal, external], [7, 1, 3]).astype(np.uint8)
+    volume = Volume(gaussian_filter(np.where(labels, 400.0, 45.0), 0.8), np.diag([0.5, 0.5, 0.5, 1]))
+    arteries = measure_lumen(volume, artery_segmentation(volume.with_array(labels))).arteries
+    assert [artery.stenosis.percent < 15 for artery in arteries] == [True] * 3
 
 
 def test_a_dark_streak_across_the_artery_is_not_a_stenosis():

@@ -79,13 +79,21 @@ class Planes:
         u = unit(u - tangents * np.sum(u * tangents, axis=1, keepdims=True))
         return cls(points, u, np.cross(tangents, u))
 
+    def untwisted(self) -> "Planes":
+        """The same planes with their axes turned as little as possible from each to the next."""
+        twists = np.arctan2(*(np.sum(self.u[1:] * axis[:-1], axis=1) for axis in (self.v, self.u)))
+        angles = np.append(0, np.cumsum(twists))[:, None]
+        cos, sin = np.cos(angles), np.sin(angles)
+        return Planes(self.centres, cos * self.u - sin * self.v, sin * self.u + cos * self.v)
+
     def __getitem__(self, index: np.ndarray | slice) -> "Planes":
         return Planes(self.centres[index], self.u[index], self.v[index])
 
     def ras(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The RAS points at coordinates whose first axis is 1 long, or has an entry for each plane."""
-        expand = (slice(None), *[None] * (x.ndim - 1))
-        return self.centres[expand] + x[..., None] * self.u[expand] + y[..., None] * self.v[expand]
+        coordinates = np.stack([x, y, np.ones_like(x)], axis=-1).reshape(len(x), -1, 3)
+        axes = np.stack([self.u, self.v, self.centres], axis=1)
+        return (coordinates @ axes).reshape(len(axes), *x.shape[1:], 3)
 
     def rays(self, radii_mm: np.ndarray, count: int = _RAY_COUNT) -> np.ndarray:
         """RAS points, ``(planes, count, radii, 3)``, at the same radii in each plane or at its own."""

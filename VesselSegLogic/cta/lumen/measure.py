@@ -1,6 +1,6 @@
 """Centrelines, cross-sections and stenosis of the arteries in a CT angiogram."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ...arteries import ARTERY_BY_NAME, BA, UNNAMED, mirrored
 from ...errors import InputError
 from ...findings import Finding
-from ...io.ct import check_hounsfield
+from ...io.hounsfield import check_hounsfield
 from ...io.resample import resample_like
 from ...progress import Progress, no_progress
 from ...segmentation import Segmentation
@@ -18,12 +18,14 @@ from .calibration import calibrate
 from .centreline import chained, trace_pieces
 from .course import WIDEST_RADIUS_MM, Course, course_between, course_through
 from .curves import STEP_MM, steps_in
+from .doubts import beyond_fork, inside_parent
 from .evidence import COMMON_CAROTIDS, EXTERNAL_CAROTIDS, INTERNAL_CAROTIDS, VERTEBRALS, Evidence
 from .levels import DIMMEST_LUMEN_HU
 from .result import MEASURED, NOT_ASSESSED, NOT_TRACED, ArteryLumen, LumenResult
-from .sections import Scanner
+from .scanner import Scanner
+from .sections import measure_sections
 from .surroundings import End, bone_around, canal_mouth, labels_beyond, probe_end
-from .survey import survey
+from .survey import is_at_end, survey
 from .verdict import judge
 
 _SHORTEST_PATH_MM = 10.0
@@ -35,12 +37,13 @@ _SIPHON_STRAIGHTNESS = 0.85  # The distance between its ends, over its length.
 
 @dataclass(frozen=True, eq=False)
 class _Traced:
-    """A course, the names of the segments that each end runs into, and the length of mask left aside."""
+    """A course, the names that each end runs into, the length of mask left aside, and the segmentation."""
 
     name: str
     course: Course
     joined: tuple[set[str], set[str]]
     stray_mm: float = 0.0
+    arteries: Segmentation | None = None
 
 
 def measure_lumen(
@@ -59,7 +62,7 @@ def measure_lumen(
     """
     check_hounsfield(volume)
     progress(0, "Tracing centrelines")
-    on_grid = resample_like(segmentation, volume)
+    on_grid = _with_namesakes_joined(resample_like(segmentation, volume))
     voxels = np.flatnonzero(on_grid.array != 0)
     if not len(voxels) and segmentation.array.any():
         raise InputError("The segmentation lies outside the scan. Give the scan that it was drawn on.")
@@ -94,6 +97,16 @@ def measure_between(
     return _result(_answers(volume, [traced], no_progress))
 
 
+def _with_namesakes_joined(segmentation: Segmentation) -> Segmentation:
+    """A piece that the user has given an artery's name is a part of that artery."""
+    first_of: dict[str, int] = {}
+    array = segmentation.array
+    for label, name in sorted(segmentation.names.items()):
+        if first_of.setdefault(name, label) != label:
+            array = np.where(array == label, array.dtype.type(first_of[name]), array)
+    return replace(segmentation, array=array, names={label: name for name, label in first_of.items()})
+
+
 def _trace(
     volume: Volume, segmentation: Segmentation, label: int, voxels: np.ndarray
 ) -> _Traced | ArteryLumen:
@@ -125,7 +138,8 @@ def _trace(
     )
     if name in INTERNAL_CAROTIDS:
         last -= set(EXTERNAL_CAROTIDS)  # A stump ends beside the external carotid, not in it.
-    return _Traced(name, course, (first, last), max((piece.length_mm for piece in strays), default=0.0))
+    stray_mm = max((piece.length_mm for piece in strays), default=0.0)
+    return _Traced(name, course, (first, last), stray_mm, segmentation)
 
 
 def _answers(volume: Volume, traced: list[_Traced], progress: Progress) -> list[ArteryLumen]:
@@ -151,7 +165,13 @@ def _evidence(volume: Volume, traced: _Traced, lumen_hu: np.ndarray, scanner: Sc
     is_placed_by_user = traced.name in traced.joined[1]
     ends_in_fork = last is End.ARTERY and traced.name in COMMON_CAROTIDS
     unsure_ends = (first is not End.ARTERY or traced.name == BA.name, not (is_placed_by_user or ends_in_fork))
-    found = survey(volume, traced.course, lumen_hu, scanner, unsure_ends)
+    at_end, sized_hu = is_at_end(volume, traced.course, unsure_ends), np.maximum(lumen_hu, DIMMEST_LUMEN_HU)
+    sections = measure_sections(volume, traced.course, sized_hu, scanner)
+    if first is End.ARTERY:
+        at_end[: inside_parent(volume, sections, sized_hu)] = True
+    if ends_in_fork and traced.arteries:
+        at_end[::-1][: beyond_fork(volume, traced.arteries, sections, sized_hu)] = True
+    found = survey(volume, traced.course, sections, lumen_hu, scanner, at_end)
     return Evidence(
         traced.name, found, (first, last), _intracranial_from(volume, traced, lumen_hu), traced.stray_mm
     )

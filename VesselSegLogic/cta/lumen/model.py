@@ -1,19 +1,15 @@
-"""What a cross-section looks like in a CT: a lumen, calcium around it, and tissue, all blurred.
+"""What a plain cross-section looks like in a CT: a lumen and tissue, blurred.
 
-The edge of a wide lumen lies at half its enhancement. Blur dims a narrow lumen and lets calcium bloom over
-it, so that level is then in the wrong place; fitting this picture finds the edge as it was before the blur.
+The edge of a wide lumen lies at half its enhancement, and the slope of that edge shows the blur.
 
 Each function takes a row of parameters for each of several sections. By Green's theorem, a blurred shape is
 a sum along its outline, and so is its derivative by anything that moves the outline.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from .curves import directions
 
-KNOTS = 30
 _SHADING_RADIUS_MM = 1.5
 
 CENTRE = slice(0, 2)
@@ -25,11 +21,7 @@ LUMEN_HU = 9
 TISSUE_HU = 10
 SHADING = slice(11, 17)  # How the tissue's value changes around the lumen.
 BLUR = slice(17, 19)  # The Gaussian's standard deviations in mm, along u and v.
-PLAIN_COUNT = 19  # A section without calcium has only the parameters up to here.
-CALCIUM_HU = 19
-GAPS = slice(20, 20 + KNOTS)  # From the lumen to the calcium in each direction, in mm.
-THICKNESSES = slice(20 + KNOTS, 20 + 2 * KNOTS)
-FULL_COUNT = 20 + 2 * KNOTS
+COUNT = 19
 
 
 def _harmonics(angles: np.ndarray, orders: tuple[int, ...]) -> np.ndarray:
@@ -50,13 +42,6 @@ def outline(parameters: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
     derivatives[:, STRETCH] = (radius * scale)[:, None] * stretches
     derivatives[:, RIPPLE] = (radius * ellipse)[:, None] * ripples[:, None]
     return parameters[:, CENTRE, None] + radius * ellipse * scale, derivatives
-
-
-def sizes(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The lumen's area, and its smallest and largest width between parallel lines."""
-    edge = outline(parameters, 72)[0]
-    widths = np.ptp(directions(72).T[:36] @ edge, axis=-1)
-    return np.sum(edge[:, 0] * _steps(edge)[:, 1], axis=-1), widths.min(axis=1), widths.max(axis=1)
 
 
 def _steps(edge: np.ndarray) -> np.ndarray:
@@ -86,15 +71,11 @@ class _BlurredShape:
         by_v = self._along_outline(self._rise, (self._z[:, 1] ** 2 - 1) * self._bell[:, 1])
         return np.stack([by_u, by_v / self._blur[:, 1, None]], axis=1)
 
-    @cached_property
-    def _spots(self) -> np.ndarray:
-        spots = np.einsum("snx,sny->snxy", self._bell[:, 0], self._bell[:, 1])
-        return spots.reshape(*spots.shape[:2], -1)
-
     def by_moves(self, moves: np.ndarray, contrast_hu: np.ndarray) -> np.ndarray:
         """The derivatives by moves, ``(sections, parameters, 2, points)``, of an edge with that contrast."""
         swept = moves[..., 0, :] * self._steps[:, None, 1] - moves[..., 1, :] * self._steps[:, None, 0]
-        return (swept * contrast_hu[:, None]) @ self._spots
+        spots = np.einsum("snx,sny->snxy", self._bell[:, 0], self._bell[:, 1])
+        return (swept * contrast_hu[:, None]) @ spots.reshape(*spots.shape[:2], -1)
 
 
 class Picture:
@@ -102,12 +83,9 @@ class Picture:
 
     def __init__(self, grid_mm: np.ndarray, outline_count: int) -> None:
         self._grid, self._count = grid_mm.astype(np.float32), outline_count
-        self._circle = directions(outline_count).astype(np.float32)
         x, y = (axis.ravel() for axis in np.meshgrid(self._grid, self._grid, indexing="ij"))
         self.pixels_mm = np.array([x, y])
         self._shading = self._tissue_basis(x, y)
-        position = np.arange(outline_count) * KNOTS / outline_count - np.arange(KNOTS)[:, None]
-        self._tents = np.maximum(1 - np.abs((position + 1) % KNOTS - 1), 0).astype(np.float32)
 
     @staticmethod
     def _tissue_basis(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -124,41 +102,10 @@ class Picture:
             "sp,psn->sn", parameters[:, tissue_part], self._tissue_basis(*edge.swapaxes(0, 1))
         )
         lumen = _BlurredShape(edge, parameters[:, BLUR], self._grid)
-        image, covered = tissue_hu + (lumen_hu - tissue_hu) * lumen.image, lumen.image
+        image = tissue_hu + (lumen_hu - tissue_hu) * lumen.image
         derivatives = np.empty((*parameters.shape, image.shape[1]), np.float32)
         derivatives[:, OUTLINE] = lumen.by_moves(moves, lumen_hu - beside_hu)
         derivatives[:, LUMEN_HU] = lumen.image
         derivatives[:, BLUR] = lumen.by_blur() * (lumen_hu - tissue_hu)[:, None]
-        if parameters.shape[1] == FULL_COUNT:
-            calcium = self._calcium(parameters, edge, moves, beside_hu, derivatives)
-            image += (parameters[:, CALCIUM_HU, None] - tissue_hu) * calcium
-            covered = covered + calcium
-        derivatives[:, tissue_part] = self._shading * (1 - covered)[:, None]
+        derivatives[:, tissue_part] = self._shading * (1 - lumen.image)[:, None]
         return image, derivatives
-
-    def _calcium(
-        self,
-        parameters: np.ndarray,
-        edge: np.ndarray,
-        moves: np.ndarray,
-        beside_hu: np.ndarray,
-        derivatives: np.ndarray,
-    ) -> np.ndarray:
-        """The share of calcium in each pixel. Its part of the derivatives is written into `derivatives`."""
-        inner_edge = edge + (parameters[:, GAPS] @ self._tents)[:, None] * self._circle
-        outer_edge = inner_edge + (parameters[:, THICKNESSES] @ self._tents)[:, None] * self._circle
-        outwards = np.broadcast_to(self._tents[:, None] * self._circle, (len(edge), KNOTS, 2, self._count))
-        moves, contrast_hu = (
-            np.concatenate([moves, outwards], axis=1),
-            parameters[:, CALCIUM_HU, None] - beside_hu,
-        )
-        inner, outer = (
-            _BlurredShape(one, parameters[:, BLUR], self._grid) for one in (inner_edge, outer_edge)
-        )
-        by_outer = outer.by_moves(moves, contrast_hu)
-        by_both = by_outer - inner.by_moves(moves, contrast_hu)
-        derivatives[:, OUTLINE] += by_both[:, OUTLINE]
-        derivatives[:, GAPS] = by_both[:, -KNOTS:]
-        derivatives[:, THICKNESSES] = by_outer[:, -KNOTS:]
-        derivatives[:, CALCIUM_HU] = outer.image - inner.image
-        return derivatives[:, CALCIUM_HU]

@@ -15,6 +15,7 @@ _NEIGHBOURHOOD_MM = 60.0
 _CLEARANCE_MM = 2.0
 _REFERENCE_MM = 10.0
 _SHORTEST_REFERENCE_MM = 2.0
+_FOCAL_BELOW = 0.8  # Of the expected diameter.
 _COLLAPSED_BELOW = 0.7  # Of the artery before the narrowing.
 
 
@@ -85,6 +86,10 @@ class Calibre:
         sides = self.normal_around(index, zone)
         sides = sides if any(map(len, sides)) else self.normal_around(index)
         before, beyond = (side[: steps_in(_REFERENCE_MM)] for side in sides)
+        is_focal = self.profile.min_diameter_mm[index] < _FOCAL_BELOW * self.expected_mm[index]
+        is_taper = not len(beyond) or self.typical_mm(beyond) < _NORMAL_FROM * self.typical_mm(before)
+        if self.tapers and is_taper and not is_focal:
+            return beyond  # Held against what lies before it, a mere taper would read as a narrowing.
         if len(before) and (
             definition == WASID or self.typical_mm(beyond) < _COLLAPSED_BELOW * self.typical_mm(before)
         ):

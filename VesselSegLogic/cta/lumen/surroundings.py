@@ -10,11 +10,12 @@ from ...segmentation import Segmentation
 from ...volume import Volume
 from .centreline import end_direction
 from .course import Course
-from .curves import is_inside, runs, sample, steps_in, unit, widened
+from .curves import directions, is_inside, runs, sample, steps_in, unit, widened
 from .levels import level_hu
 
 _METAL_ABOVE_LUMEN_HU = 2000
 _SHORTEST_STENT_MM = 8.0
+_LOPSIDED_FROM = 0.2  # A ring with a quarter missing has 0.23.
 _STREAK_BELOW_HU = -170
 _SKULL_FROM_HU = 500
 _CANAL_SHARE, _SHORTEST_CANAL_MM, _CANAL_MOUTH_MM = 0.55, 3.0, 5.0
@@ -41,12 +42,14 @@ def is_stented(volume: Volume, course: Course, lumen_hu: np.ndarray) -> np.ndarr
     outside = sample(volume, course.planes.rays(np.array([radius_mm + 2.8])))[..., 0]
     is_strut = (values.max(axis=2) > level_hu(lumen_hu, 1.25)[:, None]) & (outside < lumen_hu[:, None])
     stented = np.zeros(len(course), bool)
+    lopsidedness = np.mean(is_strut[:, None] * directions(is_strut.shape[1]), axis=2)
     for run in runs(uniform_filter1d(is_strut.mean(axis=1), 5) > 0.6, _SHORTEST_STENT_MM):
+        is_all_round = np.median(np.hypot(*lopsidedness[run].T)) < _LOPSIDED_FROM
         peaks_hu = uniform_filter1d(values[run].max(axis=2).mean(axis=1), 5) - lumen_hu[run]
         low_hu, high_hu = np.percentile(peaks_hu, (20, 80))
         ring_mm = np.percentile(radii[values[run].argmax(axis=2)].mean(axis=1), 20)
         stented[run] = high_hu > _METAL_ABOVE_LUMEN_HU or (
-            low_hu > 0.7 * high_hu and ring_mm > 0.92 * radius_mm
+            is_all_round and low_hu > 0.7 * high_hu and ring_mm > 0.92 * radius_mm
         )
     return widened(stented, 2.0)
 

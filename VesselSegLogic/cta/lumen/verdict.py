@@ -104,7 +104,10 @@ def _stenosis_notes(evidence: Evidence, stenoses: list[Stenosis]) -> list[str]:
 
 def _occlusion_note(evidence: Evidence) -> str:
     if dark := runs(evidence.survey.doubts == DARK):
-        return f"No enhancement along its course {evidence.place(dark[0])}."
+        note = f"No enhancement along its course {evidence.place(dark[0])}."
+        if np.any(evidence.survey.doubts[dark[-1].stop :] == ""):
+            note += " It fills again beyond, so a thread too fine for the scan cannot be ruled out."
+        return note
     if _must_go_on(evidence) and evidence.ends.count(End.BLIND) == 1 and DIM not in evidence.survey.doubts:
         side = "before its start" if evidence.ends[0] is End.BLIND else "beyond its end"
         return f"No enhancement along its course {side}."
