@@ -117,7 +117,8 @@ def main():
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             for name, way, timed in time_size(size, with_noise(scan), truth, seeds):
                 cells.setdefault(name, {})[f"{way}, {size}"] = timed.cell
-    print_table("Feature", cells)
+    columns = [f"{way}, {size}" for way in ("Python", "Command", "Batch") for size in NECKS]
+    print_table("Feature", {name: dict.fromkeys(columns, "") | row for name, row in cells.items()})
 
 
 if __name__ == "__main__":
