@@ -9,7 +9,7 @@ corrections/    users' segmentations, each named for its case and for the scan t
 import json
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -157,7 +157,7 @@ def _case(fields: dict[str, Any]) -> BatchCase:
     texts: dict[str, Any] = {
         name: str(fields[name]) for name in ("name", "key", "job", "patient", "timepoint")
     }
-    return BatchCase(**fields | paths | texts | {"occluded": tuple(fields.get("occluded", ()))})
+    return replace(BatchCase(**fields | paths | texts), occluded=tuple(fields.get("occluded", ())))
 
 
 def _read_json(path: Path, build: Callable[[dict[str, Any]], Record]) -> Record | None:
