@@ -65,7 +65,7 @@ def row(answers):
     )
 
 
-def main(seeds=range(100, 109)):
+def main(seeds=range(200, 209)):
     answers = {"True": [], "The model's": []}
     for volume, truth, tubes in heads(seeds):
         for found, labels in zip(answers.values(), (truth, segment_cta(volume)), strict=True):

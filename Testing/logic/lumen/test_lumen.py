@@ -122,8 +122,23 @@ def test_a_normal_artery_in_fat_or_in_a_bony_canal_has_its_true_width(options):
     assert artery.stenosis.reference_diameter_mm == pytest.approx(3.5, abs=0.2)
 
 
+def test_a_plexus_of_veins_around_an_artery_is_not_taken_for_its_lumen():
+    phantom = ArteryPhantom("LVA", 3, spacing_mm=(1, 0.8, 0.8), height_mm=70)
+    volume, segmentation = scan_of(phantom)
+    s, u, v = coordinates(phantom)
+    plexus = gaussian_filter(1.0 * (np.hypot(u, v) < 3.5) * (s > 0), 0.6)
+    veins_hu = 0.45 * plexus * (phantom.lumen_hu - volume.array)
+    artery = measure_lumen(volume.with_array(volume.array + veins_hu), segmentation).arteries[0]
+    assert artery.stenosis.percent < 15
+
+
+def test_an_artery_that_ends_in_a_twig_has_no_stenosis():
+    assert measured(ArteryPhantom("RECA", distal_mm=0.9, lesion_at_mm=8)).stenosis.percent < 15
+
+
 def test_an_artery_that_only_gets_thinner_has_no_stenosis():
-    assert measured(ArteryPhantom("RECA", distal_mm=3.2)).stenosis.percent < 15
+    stenosis = measured(ArteryPhantom("RECA", distal_mm=3.2)).stenosis
+    assert 0.85 * stenosis.reference_diameter_mm < stenosis.min_diameter_mm <= stenosis.reference_diameter_mm
 
 
 def test_a_normal_bulb_is_no_stenosis_and_no_reference():

@@ -22,7 +22,7 @@ _RESOLVED_RADIUS_PER_BLUR = 2.5  # From here up, the middle of a lumen shows its
 _MARGIN_MM, _BLOOMING_MM = 2.0, 1.5
 _SHOULDER_MM = 2.5  # Where a plaque thins out, it is too blurred to look brighter than the lumen.
 _FINEST_REACH_PER_BLUR = 20
-_MODEL_ERROR = 0.03  # Of the enhancement.
+_MODEL_ERROR, _DIMMEST_OF_MIDDLE = 0.03, 0.9  # Of the enhancement.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,10 @@ def _trial(volume: Volume, course: Course, guess: Scanner) -> _Trial:
         return _Trial(rows, np.empty((0, model.COUNT)), rough_hu)
     problem = _problem(volume, course[rows], rough_hu, guess)
     parameters = fit_sections(volume, problem, _start_from_image(volume, problem))
-    return _Trial(rows, parameters, rough_hu).where(parameters[:, model.LUMEN_HU] >= DIMMEST_LUMEN_HU)
+    # A lumen that is dimmer than its own middle is the plexus of veins around the artery.
+    middle_hu = sample(volume, course.planes.centres[rows])
+    least_hu = np.maximum(level_hu(middle_hu, _DIMMEST_OF_MIDDLE) - guess.noise_hu, DIMMEST_LUMEN_HU)
+    return _Trial(rows, parameters, rough_hu).where(parameters[:, model.LUMEN_HU] >= least_hu)
 
 
 def _has_calcium(volume: Volume, course: Course, lumen_hu: float, noise_hu: float) -> np.ndarray:

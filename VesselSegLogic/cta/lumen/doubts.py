@@ -6,7 +6,7 @@ from scipy.ndimage import median_filter
 from ...segmentation import Segmentation
 from ...volume import Volume
 from .course import Course
-from .curves import sample, steps_in, widened
+from .curves import runs, sample, steps_in, widened
 from .levels import TISSUE_HU
 from .scanner import Scanner
 from .sections import Sections
@@ -16,7 +16,7 @@ _SOFT_BELOW, _CALCIUM_ABOVE = 0.35, 1.15
 _FORK_MM, _JOINED_BEYOND_MM, _SIBLING_BEYOND_MM = 12.0, 1.5, (1.0, 2.0)
 _NEARBY_MM = 25.0
 _DIP, _DEEP_DIP = 0.92, 0.55  # Shares of the diameter nearby, as are the next two.
-_ROUGH_ERROR, _HOPELESS_ERROR = 0.09, 0.2
+_ROUGH_ERROR, _HOPELESS_ERROR = 0.09, 0.15
 _SURE_FROM_ERRORS = 4.0
 _MASK_WIDER_BY_MM = 1.5
 
@@ -34,8 +34,9 @@ def inside_parent(volume: Volume, sections: Sections, lumen_hu: np.ndarray) -> i
     """How many sections at the start are still one with the artery that this one leaves."""
     first = slice(steps_in(_FORK_MM))
     radii_mm = (sections.widest_mm[first, None] / 2 + _JOINED_BEYOND_MM) * np.linspace(0.2, 1, 10)
-    is_joined = _is_lumen(volume, sections.planes[first].rays(radii_mm), lumen_hu[first]).all(axis=2)
-    return int(np.cumprod(widened(is_joined.any(axis=1), 1.0)).sum())
+    is_lumen = _is_lumen(volume, sections.planes[first].rays(radii_mm), lumen_hu[first])
+    is_joined = is_lumen.min(axis=2).max(axis=1)
+    return int(np.cumprod(widened(is_joined, 1.0)).sum())
 
 
 def beyond_fork(volume: Volume, arteries: Segmentation, sections: Sections, lumen_hu: np.ndarray) -> int:
@@ -51,19 +52,22 @@ def judge_edges(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sections with a dip that their large error could explain, and those that cannot be sized at all.
 
-    A deep dip is believed if the mask narrows with it, or if there is plaque to be seen.
+    A deep dip is believed if all of it can be sized, and the mask narrows with it or plaque is seen.
     """
     narrowest_mm, error_mm = sections.narrowest_mm, sections.error_mm
     nearby_mm = median_filter(narrowest_mm, 2 * steps_in(_NEARBY_MM / 2) + 1, mode="mirror")
     calibre_mm = np.maximum(nearby_mm, np.median(narrowest_mm))
-    is_deep = narrowest_mm < _DEEP_DIP * np.maximum(calibre_mm, np.percentile(narrowest_mm, 90))
-    is_rough = (error_mm > _ROUGH_ERROR * calibre_mm) & ~is_deep
+    full_mm = np.maximum(calibre_mm, np.percentile(narrowest_mm, 90))
+    is_deep = narrowest_mm < _DEEP_DIP * full_mm
     is_slight = (narrowest_mm < _DIP * nearby_mm) & (nearby_mm - narrowest_mm < _SURE_FROM_ERRORS * error_mm)
-    is_unclear = is_rough & (error_mm > _HOPELESS_ERROR * calibre_mm)
-    rows = np.flatnonzero(is_deep & (2 * course.radii_mm > narrowest_mm + _MASK_WIDER_BY_MM))
-    if len(rows):
+    is_hopeless = error_mm > full_mm * np.where(is_deep & is_slight, _ROUGH_ERROR, _HOPELESS_ERROR)
+    is_unclear = is_deep & (2 * course.radii_mm > narrowest_mm + _MASK_WIDER_BY_MM)
+    if len(rows := np.flatnonzero(is_unclear)):
         is_unclear[rows] = ~_shows_plaque(volume, sections, rows, lumen_hu, scanner)
-    return is_rough & is_slight, median_filter(is_unclear, 3)
+    is_unclear = median_filter(is_unclear, 3)
+    for run in runs(is_deep | is_hopeless):
+        is_unclear[run] |= is_hopeless[run].any()
+    return is_slight & ~is_deep & (error_mm > _ROUGH_ERROR * calibre_mm), is_unclear
 
 
 def _shows_plaque(

@@ -9,6 +9,9 @@ from scipy.ndimage import median_filter, percentile_filter
 from .curves import steps_in
 from .result import ADJACENT, NASCET, WASID, Profile, Stenosis, stenosis_at
 
+SMALLEST_DIAMETER_MM = 1.6
+"""The finest artery that is graded."""
+
 _NORMAL_FROM = 0.9  # Of the expected diameter.
 _BULGE_MM = 10.0
 _NEIGHBOURHOOD_MM = 60.0
@@ -69,14 +72,20 @@ class Calibre:
         """The worst narrowing in a zone, or None if there is no normal artery to hold it against."""
         share = np.full(len(self.expected_mm), np.nan)
         share[zone] = (self.profile.min_diameter_mm / self.expected_mm)[zone]
+        # An artery may end in a twig, which is too fine to be either narrowed or normal.
+        share[self.expected_mm < min(SMALLEST_DIAMETER_MM, self.usual_mm / 2)] = np.nan
+        even = None
         for index in np.argsort(share)[: np.isfinite(share).sum()].tolist():
             if len(reference := self._reference(index, zone, definition)):
                 off = np.abs(self.profile.min_diameter_mm[reference] - self.typical_mm(reference))
-                return stenosis_at(self.profile, index, reference[np.argmin(off)], definition)
-            if share[index] < _COLLAPSED_BELOW:
+                normal = reference[np.argmin(off)]
+                if self.profile.min_diameter_mm[index] <= self.profile.min_diameter_mm[normal]:
+                    return stenosis_at(self.profile, index, normal, definition)
+                even = even or stenosis_at(self.profile, normal, normal, definition)
+            elif share[index] < _COLLAPSED_BELOW:
                 # A clear narrowing must not be passed over for a lesser one that has a reference.
                 return self.worst_stenosis(zone, ADJACENT) if definition == NASCET else None
-        return None
+        return even
 
     def _reference(self, index: int, zone: slice, definition: str) -> np.ndarray:
         if definition == NASCET:

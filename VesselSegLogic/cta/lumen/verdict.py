@@ -8,7 +8,7 @@ from ...arteries import ARTERY_BY_NAME
 from .collapse import collapse_note
 from .curves import STEP_MM, runs
 from .evidence import COMMON_CAROTIDS, EXTERNAL_CAROTIDS, INTERNAL_CAROTIDS, SHORTEST_MM, VERTEBRALS, Evidence
-from .narrowing import Calibre
+from .narrowing import SMALLEST_DIAMETER_MM, Calibre
 from .result import (
     ADJACENT,
     MEASURED,
@@ -27,7 +27,7 @@ from .surroundings import End
 from .survey import DARK, DIM, GAP, OPEN, STENT, STREAK, UNCLEAR, UNNAMED
 
 _SHORTEST_BLIND_SPOT_MM = 3.0  # A lesser doubt cannot hide a stenosis.
-_SMALLEST_DIAMETER_MM, _SMALLEST_DIAMETER_PER_BLUR = 1.6, 3.4
+_SMALLEST_DIAMETER_PER_BLUR = 3.4
 _HYPOPLASTIC_BELOW_MM = dict.fromkeys(VERTEBRALS, 2.2) | dict.fromkeys(INTERNAL_CAROTIDS, 2.8)
 
 
@@ -56,7 +56,7 @@ def judge(evidence: Evidence, opposite: Evidence | None) -> ArteryLumen:
     calibre = Calibre(evidence.survey.profile, tapers=evidence.name not in COMMON_CAROTIDS)
     if collapse := collapse_note(evidence, opposite):
         return answer(NEAR_OCCLUSION, collapse)
-    if calibre.usual_mm < max(_SMALLEST_DIAMETER_MM, _SMALLEST_DIAMETER_PER_BLUR * evidence.survey.blur_mm):
+    if calibre.usual_mm < max(SMALLEST_DIAMETER_MM, _SMALLEST_DIAMETER_PER_BLUR * evidence.survey.blur_mm):
         return answer(NOT_ASSESSED, "The lumen is too small for the scan's resolution.")
     if calibre.usual_mm < _HYPOPLASTIC_BELOW_MM.get(evidence.name, 0):
         notes.insert(0, f"Thin throughout ({calibre.usual_mm:.1f} mm), as in hypoplasia.")
