@@ -74,7 +74,7 @@ def _add_options(parser: argparse.ArgumentParser, *, is_single: bool) -> None:
 
 
 def _shared_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    from ..io.segmentation import standard_name
+    from ..io.labels import standard_name
 
     if arguments.labels and not arguments.rois:
         raise InputError("--labels names the values of a label map. Give that with --rois.")

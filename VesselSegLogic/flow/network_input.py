@@ -21,6 +21,8 @@ NO_SIGNAL = 0.2
 """The magnitude, relative to tissue, below which velocity fades as noise."""
 PREPROCESSING = {"input": "mean magnitude and mean velocity", "version": 1, "pixel_mm": PIXEL_MM}
 """What a model file records of this module. Raise the version when the input changes."""
+WITH_CLOSE_UP = PREPROCESSING | {"rim": "close-up"}
+"""Recorded by a model that learned from simulation alone, whose outlines the rim network may redraw."""
 
 
 def network_input(scan: PhaseContrast, unwrapped_cm_s: np.ndarray) -> tuple[torch.Tensor, Grid]:

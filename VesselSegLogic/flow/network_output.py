@@ -3,6 +3,7 @@
 The two questions have their own channels, so that doubt about a name never blurs an outline.
 """
 
+import numpy as np
 from torch import Tensor
 
 from ..arteries import ARTERIES, mirrored
@@ -15,6 +16,11 @@ CHANNELS = ("lumen", *(artery.name for artery in NAMED), "other vessel")
 MIRRORED_NAMES = [*(NAMED.index(mirrored(artery)) for artery in NAMED), OTHER]
 EDGE_MM = 1.4
 """The lumen channel rises from 0 to 1 over this distance and is one half at the wall."""
+
+
+def covered(lumen: np.ndarray, pixel_mm: float) -> np.ndarray:
+    """The share of each pixel that lies within the outline, from its lumen channel."""
+    return np.clip(0.5 + (lumen - 0.5) * EDGE_MM / pixel_mm, 0, 1)
 
 
 def split_logits(logits: Tensor) -> tuple[Tensor, Tensor]:

@@ -54,6 +54,18 @@ class Grid:
             :, None
         ] * across
 
+    def part_under(self, other: "Grid") -> tuple[tuple[slice, slice], "Grid"]:
+        """The rows and columns that `sample` needs for the points of `other`, and their grid."""
+        corners = other.points().numpy()[[0, 0, -1, -1], [0, -1, 0, -1]]
+        middle = (np.array(self.shape) - 1) / 2
+        places = np.linalg.solve(self.steps_mm, (corners - self.centre_mm).T)[::-1].T + middle
+        first = np.maximum(np.floor(places.min(0)).astype(int) - 1, 0)
+        last = np.minimum(np.ceil(places.max(0)).astype(int) + 1, np.array(self.shape) - 1)
+        x, y = self.steps_mm @ ((first + last) / 2 - middle)[::-1] + self.centre_mm
+        rows, columns = (last - first + 1).tolist()
+        box = slice(first[0], last[0] + 1), slice(first[1], last[1] + 1)
+        return box, Grid((rows, columns), self.steps_mm, (float(x), float(y)))
+
     def sample(self, images: torch.Tensor, points: torch.Tensor, mode: str = "bicubic") -> torch.Tensor:
         """The values of `images`, ``[channel, row, column]`` on this grid, at `points`; 0 outside it."""
         to_unit = torch.tensor(np.linalg.inv(self.steps_mm * self.shape[::-1] / 2).T.tolist())

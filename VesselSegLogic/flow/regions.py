@@ -5,8 +5,8 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..findings import Finding
+from ..io.labels import region_names, standard_name
 from ..io.resample import resample_like
-from ..io.segmentation import region_names, standard_name
 from ..phase_contrast import PhaseContrast
 from ..segmentation import Segmentation
 from ..volume import Volume

@@ -9,19 +9,21 @@ from ..arteries import ARTERY_BY_NAME
 from ..errors import InputError
 from ..networks.device import choose_device
 from ..networks.inference import runnable
-from ..networks.model import load_model
+from ..networks.model import Model, load_model
 from ..networks.unet import UNet
 from ..phase_contrast import PhaseContrast
 from ..segmentation import Segmentation, artery_segmentation
 from ..volume import Volume
+from .branches import checked_by_size
 from .candidates import Candidates, find_candidates
 from .correct import corrected
-from .lumen import MIN_FRAMES_FOR_INDICES
-from .naming import name_arteries
-from .network_input import PREPROCESSING, network_input
+from .lumen import ML_MIN_PER_CM_S_MM2, resolves_pulse
+from .naming import Naming, name_arteries
+from .network_input import PREPROCESSING, WITH_CLOSE_UP, network_input
 from .network_output import CHANNELS, OTHER
 from .plane import Grid, slice_normal
-from .rim import pixels_inside
+from .refine import Refiner
+from .taught_rim import pixels_inside
 
 STEEPEST_DEGREES = 50
 WIDTH_LIMITS_MM = (40, 600)
@@ -57,14 +59,16 @@ def segment_neck(
         {1: 'RICA', 2: 'LICA', 3: 'RECA', 4: 'LECA', 5: 'RVA', 6: 'LVA'}
     """
     stored = _stored_grid(scan)
-    rival, candidates = _readings(scan, _network(model, device))
+    loaded, where = _neck_model(model), choose_device(device)
+    rival, candidates = _readings(scan, runnable(loaded.network, where))
     if _support(candidates) < LEAST_SUPPORT:
         raise InputError(f"No neck arteries found in this slice. {REMEDY}")
     if _support(candidates) < _support(rival) + LEAST_LEAD:
         raise InputError(
             f"No neck arteries found: they cannot be told from the veins in this slice. {REMEDY}"
         )
-    return _regions(scan, candidates, stored)
+    refiner = Refiner(scan, stored, where) if loaded.spec.preprocessing == WITH_CLOSE_UP else None
+    return _regions(scan, candidates, stored, refiner)
 
 
 def artery_probability(
@@ -72,7 +76,7 @@ def artery_probability(
 ) -> Volume:
     """Each pixel's probability of lying in a named artery, for ROC curves. A weak answer is not refused."""
     points = _stored_grid(scan).points()
-    candidates = _readings(scan, _network(model, device))[1]
+    candidates = _readings(scan, runnable(_neck_model(model).network, choose_device(device)))[1]
     lumen, territories = candidates.at(points)
     named = np.append(0, 1 - candidates.names[:, OTHER])[territories]
     return scan.grid.with_array((lumen * named).clip(0, 1).astype(np.float32)[None])
@@ -85,13 +89,13 @@ def _readings(scan: PhaseContrast, network: UNet) -> list[Candidates]:
     return sorted((find_candidates(network, each, grid) for each in signed), key=_support)
 
 
-def _network(model: str | Path | None, device: str) -> UNet:
+def _neck_model(model: str | Path | None) -> Model:
     loaded = load_model("flow", model)
-    if loaded.spec.preprocessing != PREPROCESSING or loaded.spec.labels != CHANNELS:
+    if loaded.spec.preprocessing not in (PREPROCESSING, WITH_CLOSE_UP) or loaded.spec.labels != CHANNELS:
         raise InputError(
             f"The model {loaded.name} was trained for another version of VesselSeg. Train it again."
         )
-    return runnable(loaded.network, choose_device(device))
+    return loaded
 
 
 def _stored_grid(scan: PhaseContrast) -> Grid:
@@ -113,27 +117,37 @@ def _support(candidates: Candidates) -> float:
     return sum(name_arteries(candidates.names).support.values())
 
 
-def _pulsatility(velocity_cm_s: np.ndarray, numbers: np.ndarray, count: int) -> np.ndarray | None:
-    """Each candidate's deviation of flow over its mean; 0 without flow, and None with too few frames."""
-    if len(velocity_cm_s) < MIN_FRAMES_FOR_INDICES:
-        return None
+def _pulsatility(waveforms: np.ndarray) -> np.ndarray:
+    """Each candidate's deviation of flow over its mean, from ``[frame, candidate]``; 0 without flow."""
+    means = abs(waveforms.mean(0))
+    return np.divide(waveforms.std(0), means, out=np.zeros(len(means)), where=means > 0)
+
+
+def _naming(scan: PhaseContrast, names: np.ndarray, numbers: np.ndarray) -> Naming:
+    """Name the candidates, whose lumens are numbered from 1 on the scan's own grid."""
     inside = numbers > 0
-    flows = velocity_cm_s[:, inside] @ (numbers[inside, None] == np.arange(1, count + 1))
-    means = abs(flows.mean(0))
-    return np.divide(flows.std(0), means, out=np.zeros(count), where=means > 0)
+    areas_mm2 = scan.pixel_area_mm2 * (numbers[inside, None] == np.arange(1, len(names) + 1))
+    waveforms = ML_MIN_PER_CM_S_MM2 * corrected(scan).velocity_cm_s[:, inside] @ areas_mm2
+    naming = name_arteries(names, _pulsatility(waveforms) if resolves_pulse(scan) else None)
+    return checked_by_size(naming, areas_mm2.sum(0), waveforms.mean(0))
 
 
-def _regions(scan: PhaseContrast, candidates: Candidates, stored: Grid) -> Segmentation:
+def _regions(
+    scan: PhaseContrast, candidates: Candidates, stored: Grid, refiner: Refiner | None
+) -> Segmentation:
     """Name the candidates and draw them on the scan's own grid."""
-    velocity = corrected(scan).velocity_cm_s
     lumen, territories = candidates.at(stored.points())
-    pulsatility = _pulsatility(velocity, territories * (lumen > 0.5), len(candidates.names))
-    naming = name_arteries(candidates.names, pulsatility)
+    naming = _naming(scan, candidates.names, territories * (lumen > 0.5))
     labels = np.zeros((1, *stored.shape), np.uint8)
     for name, index in naming.chosen.items():
         j, i = np.nonzero(territories == index + 1)
-        if len(j):
+        if not len(j):
+            continue
+        if refiner:
+            inside = refiner.pixels_inside(j, i, lumen[j, i])
+        else:
+            velocity = corrected(scan).velocity_cm_s[:, j, i]
             magnitude = None if scan.magnitude is None else scan.magnitude[:, j, i]
-            inside = pixels_inside(lumen[j, i], velocity[:, j, i], magnitude, stored.spacing_mm.mean())
-            labels[0, j[inside], i[inside]] = ARTERY_BY_NAME[name].label
+            inside = pixels_inside(lumen[j, i], velocity, magnitude, stored.spacing_mm.mean())
+        labels[0, j[inside], i[inside]] = ARTERY_BY_NAME[name].label
     return artery_segmentation(scan.grid.with_array(labels), naming.findings)

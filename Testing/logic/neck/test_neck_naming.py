@@ -1,5 +1,6 @@
 import numpy as np
 
+from VesselSegLogic.flow.branches import checked_by_size
 from VesselSegLogic.flow.naming import name_arteries
 from VesselSegLogic.flow.network_output import NAMED
 
@@ -44,6 +45,32 @@ def test_a_lone_carotid_that_may_be_the_common_one_is_doubted():
     naming = name_arteries(vessels({"RICA": 0.6, "RCCA": 0.4}))
     assert doubts(naming) == [("doubtful_artery", "RICA")]
     assert "RCCA" in naming.findings[0].message
+
+
+def by_size(*sized):
+    chances, areas_mm2, flows_ml_min = zip(*sized, strict=True)
+    return checked_by_size(name_arteries(vessels(*chances)), np.array(areas_mm2), np.array(flows_ml_min))
+
+
+def test_a_branch_does_not_take_the_name_of_an_occluded_external_carotid():
+    naming = by_size(({"RECA": 0.99}, 4.5, -30), ({"LECA": 1}, 12, -120))
+    assert naming.chosen == {"LECA": 1}
+    assert doubts(naming) == [("branch_not_named", "RECA")]
+
+
+def test_two_small_external_carotids_keep_their_names():
+    naming = by_size(({"RECA": 1}, 5, 25), ({"LECA": 1}, 6, 30))
+    assert (set(naming.chosen), doubts(naming)) == ({"RECA", "LECA"}, [])
+
+
+def test_a_narrow_external_or_common_carotid_is_doubted():
+    naming = by_size(({"RECA": 1}, 6, 70), ({"LCCA": 1}, 20, 260))
+    assert doubts(naming) == [("doubtful_artery", "RECA"), ("doubtful_artery", "LCCA")]
+
+
+def test_a_small_vessel_that_may_be_the_internal_carotid_keeps_its_region():
+    naming = by_size(({"RICA": 0.4, "RECA": 0.6}, 5, 30), ({"RICA": 0.6, "RECA": 0.4}, 15, 200))
+    assert doubts(naming) == [("uncertain_naming", "RICA/RECA")]
 
 
 def test_no_vessels_get_no_names():

@@ -67,6 +67,12 @@ def test_an_occluded_artery_is_not_found(seed, absent):
     assert set(segment_neck(neck.scan).names.values()) == SIX - {absent}
 
 
+def test_the_branch_of_an_occluded_external_carotid_gets_no_name():
+    found = segment_neck(simulate_neck(1, protocol=QUICK, occluded=["RECA"]).scan)
+    assert set(found.names.values()) == SIX - {"RECA"}
+    assert [(finding.code, finding.vessel) for finding in found.findings] == [("branch_not_named", "RECA")]
+
+
 @pytest.mark.parametrize("group", ["moyamoya", "common_carotid", "medial_carotid"])
 def test_variant_anatomy_gets_only_the_names_that_it_has(group):
     neck = simulate_neck(2, group=group, protocol=QUICK)
@@ -130,7 +136,7 @@ def test_the_real_neck_has_six_arteries_where_the_reference_has_them(real_neck, 
         # Which of the right carotids is the internal one is not known.
         allowed = (1, 3) if name in ("RICA", "RECA") else label
         assert np.isin(reference.array[found.array == label], allowed).mean() > 0.8
-    assert sum(measure_flow(real_neck, found).flows_ml_min.values()) == pytest.approx(914, rel=0.15)
+    assert sum(measure_flow(real_neck, found).flows_ml_min.values()) == pytest.approx(914, rel=0.08)
 
 
 def test_the_real_neck_gives_the_same_labels_flipped_and_negated(real_neck):

@@ -26,6 +26,7 @@ ROTATION_DEGREES, SHEAR_DEGREES, SHIFT_MM, SCALE = 15.0, 15.0, 17.6, 0.3
 MARGIN_MM = 1.6
 """How far outside its lumen a vessel's label reaches."""
 REAL_TISSUE_SHARE, NOT_A_NECK_SHARE, REVERSED_SHARE, DISTORTED_SHARE = 0.6, 0.06, 0.05, 0.4
+FRAME_LIMITS = (2, 3, 8)
 NAME_INDEX = {artery.name: index for index, artery in enumerate(NAMED)}
 
 
@@ -52,7 +53,7 @@ def simulated_example(seed: int, tissues: Sequence[Tissue]) -> Example:
     neck = simulate_neck(
         seed,
         group=NOT_A_NECK if rng.random() < NOT_A_NECK_SHARE else random_group(rng),
-        protocol=_training_protocol(rng),
+        protocol=training_protocol(rng, FRAME_LIMITS),
         tissues=tissues if rng.random() < REAL_TISSUE_SHARE else (),
     )
     inputs, grid = network_input(neck.scan, unwrap(neck.scan) * neck.sign)
@@ -108,10 +109,10 @@ def _distortion(rng: Generator) -> np.ndarray:
     return rotation(math.radians(turn * ROTATION_DEGREES)) @ sheared / (1 + scale * SCALE)
 
 
-def _training_protocol(rng: Generator) -> Protocol:
+def training_protocol(rng: Generator, frame_limits: tuple[int, int, int]) -> Protocol:
     """A random protocol, at times a harsher one, cut down to the arteries and to a few frames."""
     full = random_protocol(rng)
-    frames = min(full.frames, int(rng.choice([2, 3, 8], p=[0.55, 0.35, 0.1])))
+    frames = min(full.frames, int(rng.choice(frame_limits, p=[0.55, 0.35, 0.1])))
     return replace(
         full,
         field_of_view_mm=(110, 138),

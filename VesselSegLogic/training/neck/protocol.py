@@ -24,6 +24,7 @@ class Protocol:
         symmetric_encoding: Whether the two echoes are encoded by -1/2 and +1/2 rather than by 0 and 1.
         snr: Muscle's signal over the noise, in one frame.
         inflow_gain: How much brighter than still blood fast blood is.
+        refreshing: A factor on the speed at which blood grows bright. Near 0, all of a lumen is as bright.
         ghosting: The strength of the copies of vessels along the phase-encoding direction.
         offset_cm_s: The typical size of the background offset.
         masked_air: Whether the scanner sets the phase to zero where there is no signal.
@@ -45,6 +46,7 @@ class Protocol:
     symmetric_encoding: bool = False
     snr: float = 20.0
     inflow_gain: float = 1.5
+    refreshing: float = 1.0
     ghosting: float = 0.01
     offset_cm_s: float = 0.5
     masked_air: bool = False

@@ -82,7 +82,8 @@ class _Blood:
         )
         self.pulses = {"artery": arterial, "fluid": arterial, "vein": venous}
         self.gains = {"artery": 1.0, "fluid": 0.0, "vein": rng.uniform(0.3, 1.0)}
-        self.still_blood, self.refreshed_cm_s = rng.uniform(0.7, 1.2), log_uniform(rng, 5, 25)
+        self.still_blood = rng.uniform(0.7, 1.2)
+        self.refreshed_cm_s = log_uniform(rng, 5, 25) * protocol.refreshing
         self.wall = rng.uniform(0.35, 1.1)
         encodings = (-0.5, 0.5) if protocol.symmetric_encoding else (0.0, 1.0)
         self.radians_per_cm_s = torch.tensor(encodings).view(2, 1, 1, 1, 1) * math.pi / protocol.venc_cm_s

@@ -1,7 +1,7 @@
 """A phase-contrast scan of a neck whose arteries and flows are known."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -60,6 +60,7 @@ def simulate_neck(
     protocol: Protocol = DEFAULT_PROTOCOL,
     tissues: Sequence[Tissue] = (),
     flow_gains: Mapping[str, float] | None = None,
+    occluded: Collection[str] = (),
 ) -> SimulatedNeck:
     """Simulate one scan. The same arguments give the same scan.
 
@@ -69,6 +70,7 @@ def simulate_neck(
         protocol: How it is scanned.
         tissues: Real slices from `read_tissues`, one of which is the background. Without any, it is drawn.
         flow_gains: Factors on the flow of named arteries, for the same neck after acetazolamide.
+        occluded: Named arteries to leave out. Their branches stay.
 
     Example:
         >>> neck = simulate_neck(1, group="steal", protocol=Protocol(frames=1, venc_cm_s=40))
@@ -85,7 +87,9 @@ def simulate_neck(
     else:
         tissue = _choose_tissue(rng, tissues, LOW_LEVEL if group == "common_carotid" else 1.0)
         place_bystanders(layout, place_arteries(layout, group, tissue.level, size), size)
-    vessels = [_with_gain(vessel, flow_gains or {}) for vessel in layout.vessels]
+    vessels = [
+        _with_gain(vessel, flow_gains or {}) for vessel in layout.vessels if vessel.name not in occluded
+    ]
     view = _view(protocol)
     points = view.in_neck(view.grid.points())
     still = _still_signal(rng, tissue, points / size, protocol)

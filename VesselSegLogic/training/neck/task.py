@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...errors import InputError
-from ...flow.network_input import PREPROCESSING
+from ...flow.network_input import PREPROCESSING, WITH_CLOSE_UP
 from ...flow.network_output import CHANNELS, OTHER, probabilities, split_logits
 from ...networks.architecture import Architecture
 from ...networks.inference import predict
@@ -48,9 +48,6 @@ class NeckTask:
         architecture = chosen_architecture(ARCHITECTURE, settings)
         if architecture.dimensions != 2:
             raise InputError("A flow model works on one slice. Leave out --dimensions.")
-        self.spec = ModelSpec(
-            modality="flow", architecture=architecture, preprocessing=PREPROCESSING, labels=CHANNELS
-        )
         self._settings, self._device = settings, device
         self._batch_size = settings.batch_size or BATCH_SIZE
         self._first_seed = FIRST_SEED + settings.seed * SEEDS_PER_RUN
@@ -58,6 +55,10 @@ class NeckTask:
         self._simulated = lru_cache(2 * POOL_NECKS)(partial(simulated_example, tissues=tissues))
         self._cases = [labelled_example(*case) for case in data.cases]
         self._simulated_share = settings.simulated_share if self._cases else 1.0
+        preprocessing = PREPROCESSING if self._cases else WITH_CLOSE_UP
+        self.spec = ModelSpec(
+            modality="flow", architecture=architecture, preprocessing=preprocessing, labels=CHANNELS
+        )
         held_out = [labelled_example(*case) for case in data.held_out] or [
             simulated_example(FIRST_SEED - 1 - number, tissues) for number in range(VALIDATION_NECKS)
         ]

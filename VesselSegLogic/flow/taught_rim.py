@@ -1,4 +1,6 @@
-"""Which of the pixels that a vessel's wall cuts belong to its region.
+"""Which of the pixels that a vessel's wall cuts belong to its region, for a model that users have taught.
+
+Such a model draws as its cases were drawn, so its outline is kept and not redrawn as in `refine`.
 
 Flow is the plain sum over the region, and in a lumen of few pixels one more or less shifts it by several
 percent. So the rim is settled on the scan's own grid, to keep that sum near an estimate that counts pixels
@@ -7,7 +9,7 @@ in part.
 
 import numpy as np
 
-from .network_output import EDGE_MM
+from .network_output import covered
 
 SURELY_INSIDE, SURELY_OUTSIDE = 0.75, 0.25
 TOLERANCE = 0.04
@@ -53,7 +55,7 @@ def _partial_sum(
     other way where inflowing blood is bright, so the two are averaged.
     """
     mean = velocity.mean(0)
-    by_outline = mean @ np.clip(0.5 + (lumen - 0.5) * EDGE_MM / pixel_mm, 0, 1)
+    by_outline = mean @ covered(lumen, pixel_mm)
     if magnitude is None:
         return by_outline
     speed = abs(mean) * (lumen >= min(0.5, lumen.max()))

@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+from support.flow_phantom import NECK, flow_phantom
+
+from VesselSegLogic import compare, measure_flow, segment_neck
+from VesselSegLogic.flow.close_up import CLOSE_UP_PREPROCESSING, TURNS, close_up, noise_grain, turned
+from VesselSegLogic.flow.network_input import PREPROCESSING
+from VesselSegLogic.flow.plane import Grid
+from VesselSegLogic.flow.refine import RIM_MODEL, Refiner, likeliest_region
+from VesselSegLogic.networks.model import load_model, model_bytes
+from VesselSegLogic.training.neck import Protocol, rim_task, simulate_neck
+
+SMALL = Protocol(frames=3, field_of_view_mm=(90, 110), off_centre_mm=(0, 0))
+LOG_ODDS, FLOWS = np.array([9, 9, 9, 2, 1, -1, -2, -9.0]), np.array([30, 30, 30, 10, 10, 10, 10, 10.0])
+
+
+def errors(neck, regions):
+    flows = measure_flow(neck.scan, regions).flows_ml_min
+    return np.array([flows[name] / true - 1 for name, true in neck.flows_ml_min.items()])
+
+
+@pytest.mark.parametrize(("estimate", "count"), [(110, 5), (112, 5), (90, 3), (130, 7), (0, 1)])
+def test_the_region_is_the_likeliest_one_that_sums_to_the_estimate(estimate, count):
+    assert list(likeliest_region(LOG_ODDS, FLOWS, estimate)) == list(range(count))
+    assert list(likeliest_region(LOG_ODDS, -FLOWS, -estimate)) == list(range(count))
+
+
+def test_still_pixels_are_taken_as_far_as_the_wall():
+    assert len(likeliest_region(LOG_ODDS, FLOWS * (LOG_ODDS > 5), 90)) == 5
+
+
+@pytest.mark.parametrize("has_magnitude", [True, False])
+def test_bright_blood_in_coarse_pixels_inflates_the_true_outline_but_not_the_region(has_magnitude):
+    protocol = replace(SMALL, pixel_mm=0.6, zero_filling=2, inflow_gain=4, has_magnitude=has_magnitude)
+    neck = simulate_neck(1, group="moyamoya", protocol=protocol)
+    assert errors(neck, neck.truth).mean() > 0.08
+    assert abs(errors(neck, segment_neck(neck.scan))).mean() < 0.05
+
+
+def test_tubes_without_partial_volume_are_not_corrected_for_it():
+    scan, rois = flow_phantom(frames=3)
+    refiner = Refiner(scan, Grid.of_slice(rois.array.shape[1:], scan.ijk_to_ras), torch.device("cpu"))
+    labels = np.zeros_like(rois.array)
+    for value in rois.names:
+        j, i = np.nonzero(ndimage.binary_dilation(rois.array[0] == value, iterations=2))
+        inside = refiner.pixels_inside(j, i, np.where(rois.array[0, j, i] == value, 1.0, 0.0))
+        labels[0, j[inside], i[inside]] = value
+    flows = measure_flow(scan, replace(rois, array=labels)).flows_ml_min
+    assert flows == pytest.approx({tube.name: tube.flow_ml_min for tube in NECK}, rel=0.04)
+
+
+def test_a_model_that_users_have_taught_keeps_its_own_outlines(tmp_path, monkeypatch):
+    model, neck = load_model("flow"), simulate_neck(1, protocol=SMALL)
+    path = tmp_path / "ours.safetensors"
+    path.write_bytes(model_bytes(model.network, replace(model.spec, preprocessing=PREPROCESSING)))
+    refined = compare(segment_neck(neck.scan), neck.truth).mean_dice
+    monkeypatch.delattr(Refiner, "pixels_inside")
+    assert 0.92 < compare(segment_neck(neck.scan, model=path), neck.truth).mean_dice < refined
+
+
+def test_a_close_up_at_the_images_edge_holds_the_flow_under_either_sign():
+    tube = replace(NECK[0], right_mm=15, anterior_mm=0)
+    scan, _ = flow_phantom([tube], size=64, frames=3, noise=0.002)
+    negated = replace(scan, velocity_cm_s=-scan.velocity_cm_s)
+    seen, other = (close_up(each, (15, 0), tube.radius_mm, 0) for each in (scan, negated))
+    near = (seen.grid.points() - torch.tensor([15, 0])).norm(dim=-1) < tube.radius_mm + 0.5
+    assert seen.flows_ml_min[near].sum() == pytest.approx(tube.flow_ml_min, rel=0.03)
+    torch.testing.assert_close(other.inputs, seen.inputs)
+    torch.testing.assert_close(other.flows_ml_min, -seen.flows_ml_min)
+
+
+def test_every_turn_differs_and_is_undone():
+    image = torch.arange(4).view(2, 2)
+    assert len({tuple(turned(image, way).flatten().tolist()) for way in range(TURNS)}) == 8
+    assert all(torch.equal(turned(turned(image, way), way, back=True), image) for way in range(TURNS))
+
+
+def test_the_grain_of_the_noise_shows_interpolation():
+    sharp, blurred = (
+        noise_grain(simulate_neck(1, protocol=replace(SMALL, apodisation=0, zero_filling=factor)).scan)
+        for factor in (1, 2)
+    )
+    assert sharp < 0.1 and blurred > 0.4
+
+
+def test_the_rim_network_is_trained_to_a_file_like_the_bundled_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(rim_task, "VALIDATION_NECKS", 1)
+    settings = replace(rim_task.SETTINGS, steps=5, batch_size=4)
+    rim_task.train_rim_network(tmp_path / "rim.safetensors", None, settings)
+    trained, bundled = (load_model("flow", path).spec for path in (tmp_path / "rim.safetensors", RIM_MODEL))
+    assert replace(trained, training={}) == replace(bundled, training={})
+    assert bundled.preprocessing == CLOSE_UP_PREPROCESSING
