@@ -35,9 +35,10 @@ class Drawing:
     def meeting(self, trunk, branch):
         """The middle of the part of `trunk` that is nearest to `branch`, or None without both."""
         trunk, branch = self.points(*trunk), self.points(*branch)
-        if len(trunk) and len(branch):
-            distances = KDTree(branch).query(trunk)[0]
-            return trunk[distances < distances.min() + 1.5].mean(axis=0)
+        if not len(trunk) or not len(branch):
+            return None
+        distances = KDTree(branch).query(trunk)[0]
+        return trunk[distances < distances.min() + 1.5].mean(axis=0)
 
     def dural_entry(self, side, junction):
         points = self.points(f"{side}-VA")

@@ -15,7 +15,7 @@ NEAR_ARTERY_LOGIT = -4.0
 SURE_LOGIT = 2.0
 _TISSUE_FROM_HU = -300
 _LEAST_ARTERY_MM3 = 50
-_LEAST_ARTERY_SHARE = 0.0004
+_LEAST_ARTERY_SHARE = 0.00015
 _NECK_ARTERIES_MM2 = 150
 _FULL_LUMEN_QUANTILE = 0.8
 
@@ -56,7 +56,7 @@ class Prediction:
     def lumen_hu(self) -> float | None:
         """The brightness of arterial blood, or None if next to none was found.
 
-        Arteries fill about 1% of a head or neck, and the specks of bone that pass for them a hundredth of
+        Arteries fill about 1% of a head or neck, and the specks of bone that pass for them a thousandth of
         that. A slice through the aorta counts no more than one through the neck.
         """
         hu, side_mm = self.scan.array, self.scan.spacing_mm[0]

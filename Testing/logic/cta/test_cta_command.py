@@ -4,9 +4,11 @@ import json
 import numpy as np
 import pytest
 from scipy import ndimage
+from support.aneurysms import sites_beside_bone, with_aneurysm
 
 from VesselSegLogic import read_segmentation, read_volume
 from VesselSegLogic.cli import main
+from VesselSegLogic.cta.segment import separate
 from VesselSegLogic.jobs.cta import analyse_cta
 from VesselSegLogic.networks.model import load_model
 from VesselSegLogic.resources import resource_path
@@ -76,6 +78,24 @@ def test_the_real_carotids_are_named_by_side_and_measured_as_inside_the_skull(ci
     assert [arteries.names[label] for label in labels] == ["RICA", "LICA"]
     with (folder / "lumen.csv").open(encoding="utf-8-sig") as table:
         assert {row["definition"] for row in csv.DictReader(table)} == {"WASID", ""}
+
+
+def test_simulated_aneurysms_of_3_mm_between_the_real_carotids_and_the_clinoids_stay_in_the_angiogram(circle):
+    scan, arteries, folder = circle
+    bone = (read_volume(folder / "angiogram.nrrd").array != scan.array) & (scan.array > 300)
+    sites = sites_beside_bone(scan, np.isin(arteries.array, (1, 2)), bone, 10)
+    assert len(sites) == 10
+    for site in sites:
+        painted, sac = with_aneurysm(scan, site, 360)
+        assert separate(painted).bone[sac].mean() < 0.2
+
+
+def test_the_real_calcified_aorta_is_lumen_without_plaque_spine_or_a_name(real_data):
+    scan = read_volume(real_data / "ct" / "aorta-calcified.nii.gz")
+    labels = separate(scan).arteries.array
+    assert set(np.unique(labels)) == {0, 10}
+    assert 25 < np.count_nonzero(labels) * scan.voxel_volume_mm3 / 1000 < 35
+    assert np.mean(scan.array[labels > 0] > 600) < 0.002
 
 
 def test_the_results_lie_on_the_scan_and_name_their_model(circle):

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import torch
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from VesselSegLogic import InputError, Volume, compare, segment_cta
 from VesselSegLogic.cta import predict
 from VesselSegLogic.cta.seeds import add_seeded
+from VesselSegLogic.cta.segment import separate
 from VesselSegLogic.io.resample import resample_like
 from VesselSegLogic.jobs.cta import analyse_cta
 from VesselSegLogic.networks.model import load_model
@@ -73,6 +75,26 @@ def test_a_sheared_scan_with_finer_voxels_gives_arteries_in_the_same_place(volum
     ijk_to_ras = np.array([[0.5, 0, 0, 0], [0, 0.48, 0, 0], [0, -0.12, 0.8, 24], [0, 0, 0, 1]])
     tilted = resample_like(volume, Volume(np.zeros((85, 196, 220)), ijk_to_ras))
     assert compare(segment_cta(tilted), resample_like(result.arteries, tilted)).overall.dice > 0.8
+
+
+def test_a_turned_head_keeps_its_names(volume, result):
+    turn = np.eye(4)
+    turn[:3, :3] = Rotation.from_euler("z", 30, degrees=True).as_matrix()
+    turned = segment_cta(replace(volume, ijk_to_ras=turn)).array
+    named = (result.arteries.array > 0) & (result.arteries.array < 10) & (turned > 0)
+    assert np.mean(turned[named] == result.arteries.array[named]) > 0.9
+
+
+def test_one_side_of_a_part_of_the_neck_gets_no_name_of_the_other_side(volume):
+    names = segment_cta(replace(volume, array=volume.array[:50, :, 58:])).names.values()
+    assert "RCCA" in names
+    assert not [name for name in names if name.startswith("L")]
+
+
+def test_arteries_of_1100_hu_are_not_taken_for_bone(neck):
+    result = separate(scanned(neck, enhancement_hu=1060, late_share=0.3, bone_gain=1.3))
+    assert np.mean(result.arteries.array[neck.artery > 0.99] > 0) > 0.9
+    assert result.bone[neck.plain > 300].mean() > 0.95
 
 
 def test_tiles_give_the_answer_of_the_whole(volume, result, monkeypatch):

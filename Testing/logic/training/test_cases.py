@@ -119,7 +119,7 @@ def test_a_saved_cta_comes_back_and_is_never_overwritten(tmp_path):
 
 def test_a_saved_flow_scan_comes_back_with_its_venc_and_timing(tmp_path):
     velocity = np.random.default_rng(0).normal(0, 3, (3, 12, 12))
-    matrix = np.array([[0, -0.5, 0, 3], [0.6, 0, 0, -9], [0, 0, 5, 40], [0, 0, 0, 1]])
+    matrix = np.array([[0, -1.0, 0, 3], [1.2, 0, 0, -9], [0, 0, 5, 40], [0, 0, 0, 1]])
     scan = PhaseContrast(velocity, matrix, 72.5, 100 + velocity, 900.0, frame_times_ms=(10.0, 300.0, 620.0))
     save_case(tmp_path, "neck", scan, Segmentation(VALUES[4:5], matrix, {4: "RICA", 6: "LVA", 35: "Vein"}))
     read, arteries = find_cases(tmp_path, "flow")[0].read()

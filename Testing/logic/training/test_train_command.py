@@ -12,6 +12,7 @@ from VesselSegLogic.cli import main
 from VesselSegLogic.io.segmentation import read_segmentation
 from VesselSegLogic.networks.model import load_model
 from VesselSegLogic.training.cases import save_case
+from VesselSegLogic.training.head.real_anatomy import prepare_anatomy
 from VesselSegLogic.training.head.simulate import simulate_cta
 
 TINY = ("--widths", "4,8", "--batch-size", "1", "--steps", "4", "--epoch-steps", "2")
@@ -134,3 +135,25 @@ def test_a_model_is_never_overwritten(tmp_path):
     (tmp_path / "m.safetensors").write_text("a week of training")
     assert main(command("flow", tmp_path / "m.safetensors", *TINY)) == 2
     assert (tmp_path / "m.safetensors").read_text() == "a week of training"
+
+
+def test_a_cta_model_that_was_trained_with_fixed_statistics_keeps_them(tmp_path, folders):
+    options = ("--start-from", "unet", "--data", folders["cta"], "--steps", 1, "--batch-size", 1)
+    model = trained("cta", tmp_path / "site.safetensors", *options, *CASES_ONLY)
+    name = "encoder.0.0.1.running_mean"
+    assert torch.equal(model.network.state_dict()[name], load_model("cta").network.state_dict()[name])
+
+
+def test_prepared_anatomy_is_read_with_no_imaging_library(real_data, tmp_path):
+    prepare_anatomy(real_data, tmp_path)
+    script = (
+        "import sys, pathlib;"
+        "sys.modules.update(dict.fromkeys(['SimpleITK', 'vtkmodules', 'numba', 'pydicom']));"
+        "import VesselSegLogic.training.train;"
+        "from VesselSegLogic.training.head.real_anatomy import read_head;"
+        "print(*read_head(pathlib.Path(sys.argv[1])).plain.shape)"
+    )
+    printed = subprocess.run(
+        [sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True
+    )
+    assert printed.stdout.split()[-1] == "170"

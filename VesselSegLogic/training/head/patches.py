@@ -18,6 +18,7 @@ from .variants import small_field, with_bony_cells, with_crisp_vessels, with_den
 from .view import view
 
 _NO_CONTRAST_CHANCE = 0.05
+_ROUTINE_CHANCE = 0.1
 _BONY_CELLS_CHANCE = 0.22
 _DENSE_BONE_CHANCE = 0.3
 _BRIGHT_VEINS_CHANCE = 0.15
@@ -83,8 +84,24 @@ class Source:
         margin = np.minimum(0.4 * size, whole / 2)
         return np.clip(rng.choice(points) + rng.uniform(-0.3, 0.3, 3) * size, margin, whole - margin)
 
+    @cached_property
+    def _bone_sites(self) -> np.ndarray:
+        return (self.scene.plain[::4, ::4, ::4] > 200).nonzero().cpu().numpy()[:, ::-1] * 4.0
+
+    def _routine_patch(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Patch:
+        """Bone in a scan without contrast, whose thick slices make a skull as smooth as an aorta."""
+        seen, within = view(rng, self.scene, rng.choice(self._bone_sites), shape)
+        protocol = replace(random_protocol(rng), enhancement_hu=0, slice_mm=rng.uniform(3, 9), noise_hu=4)
+        seen = with_dense_bone(rng, seen) if rng.random() < 0.5 else seen
+        hu, nothing = scan(rng, seen, protocol), torch.zeros_like(seen.plain)
+        hu = torch.where(within, hu, SOFT_TISSUE_HU)
+        lumen_hu = None if rng.random() < 0.6 else log_uniform(rng, 200, 900)
+        return Patch(hu, lumen_hu, torch.stack([nothing, nothing - 1, nothing]))
+
     def patch(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Patch:
         """A random view, scanned with a random protocol."""
+        if not self.scanned and rng.random() < _ROUTINE_CHANCE:
+            return self._routine_patch(rng, shape)
         seen, within = view(
             rng, self.scene, self._centre(rng, shape), shape, strength=0.5 if self.scanned else 1
         )
