@@ -69,6 +69,12 @@ def inference_alone(scan):
     network, shape = copy.deepcopy(model.network), grid.array.shape
     images = network_channels(torch.from_numpy(grid.array), ours.result.assumed_hu)[None]
     padded = DivisiblePad(model.spec.architecture.size_multiple, method="end")(images[0]).as_tensor()[None]
+
+    def dice(logits):
+        a, b = ours.result.artery > 0, logits[0, 0][tuple(map(slice, shape))].numpy() > 0
+        return f"{2 * (a & b).sum() / (a.sum() + b.sum()):.4f}"
+
+    print(f"  Dice against one untiled pass in float32: {dice(network(padded))}")
     for name, window, inputs in (("96", TILE, images), ("128, aligned with the pooling", 128, padded)):
         peer = measure(
             f"MONAI's sliding window of {name}",
@@ -78,8 +84,7 @@ def inference_alone(scan):
             repeats=1,
         )
         print_ratio(ours, peer, target=5)
-        a, b = ours.result.artery > 0, peer.result[0, 0][tuple(map(slice, shape))].numpy() > 0
-        print(f"  Dice between the two: {2 * (a & b).sum() / (a.sum() + b.sum()):.4f}")
+        print(f"  Dice between the two: {dice(peer.result)}")
 
 
 if __name__ == "__main__":
