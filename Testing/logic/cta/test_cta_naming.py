@@ -122,6 +122,11 @@ def test_vertebrals_keep_their_sides_up_to_where_they_join():
     assert names_at(found, (RIGHT, 50), (LEFT, 50), (MIDDLE, 90)) == [RVA, LVA, BA]
 
 
+def test_an_artery_whose_two_ends_leave_the_top_of_the_scan_is_named_on_one_limb():
+    found = prediction(vessel((20, 130), (20, 100), (40, 70), (60, 100), (60, 130), votes=RVA, radius=1.5))
+    assert set(names_at(found, (20, 100), (60, 100))) == {RVA, UNNAMED}
+
+
 def test_specks_and_pieces_that_are_nowhere_sure_are_left_out():
     found = prediction(
         upright(RIGHT, 20, 21, votes=UNNAMED, radius=0.8), upright(LEFT, votes=UNNAMED, logit=1)

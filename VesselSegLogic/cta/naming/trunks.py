@@ -41,7 +41,8 @@ def _rising(tree: Tree, nodes: np.ndarray) -> np.ndarray:
     heights = tree.places[nodes, 0]
     if heights.argmin() > heights.argmax():
         nodes, heights = nodes[::-1], heights[::-1]
-    low, high = heights.argmin(), heights.argmax()
+    low = heights.argmin()
+    high = low + heights[low:].argmax()
     first = low if np.ptp(heights[: low + 1]) > _DEEPEST_LOOP_MM else 0
     last = high if np.ptp(heights[high:]) > _DEEPEST_LOOP_MM else len(nodes)
     return nodes[first : last + 1]
