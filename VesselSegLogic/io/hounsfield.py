@@ -28,7 +28,7 @@ def _check_field_of_view(volume: Volume) -> None:
 def check_not_normalised(volume: Volume, setting_hu: float) -> None:
     """Refuse a scan scaled to 0..1 together with a setting in HU, which would span all its values."""
     middle_row = volume.array[len(volume.array) // 2, volume.array.shape[1] // 2]
-    if setting_hu >= 1 and middle_row.dtype.kind == "f" and middle_row.min() >= 0 and middle_row.max() <= 1:
+    if setting_hu > 1 and middle_row.dtype.kind == "f" and middle_row.min() >= 0 and middle_row.max() <= 1:
         low, high = volume.array.min(), volume.array.max()
         if 0 <= low < high <= 1:
             raise _rescaled(low, high)
