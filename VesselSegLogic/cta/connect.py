@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components, dijkstra, minimum_spannin
 from scipy.spatial import KDTree
 
 from ..arteries import ARTERIES, BA, LCCA, LICA, LVA, RCCA, RICA, RVA
-from .naming.tree import way_back
 from .prediction import SURE_LOGIT, Prediction
+from .ways import way_back
 
 _TRUNKS = ((RCCA, RICA), (LCCA, LICA), (RVA, BA), (LVA, BA))
 _PASSABLE_SHARE = (0.3, 1.3)  # Of the arteries' enhancement.

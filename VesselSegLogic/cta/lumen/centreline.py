@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from ...segmentation import Segmentation
 from ...volume import Volume
+from ..ways import way_back
 from .curves import (
     STEP_MM,
     centred,
@@ -86,7 +87,7 @@ def _cell_graph(grid: Volume, voxels: np.ndarray) -> tuple[np.ndarray, sparse.cs
     return positions, graph, depths_mm + _CELL_MM * fullness**0.5
 
 
-def _trunk(graph: sparse.coo_array, depths_mm: np.ndarray) -> list[int]:
+def _trunk(graph: sparse.coo_array, depths_mm: np.ndarray) -> np.ndarray:
     """The cells of the path that keeps to the middle and holds the most volume, which no twig does."""
     (a, b), lengths = graph.coords, graph.data
     middling = sparse.csr_array((lengths / (depths_mm[a] * depths_mm[b]), (a, b)), shape=graph.shape)
@@ -99,10 +100,7 @@ def _trunk(graph: sparse.coo_array, depths_mm: np.ndarray) -> list[int]:
         end = int(
             np.argmax(dijkstra(sparse.csr_array((volumes, (a[used], b[used])), graph.shape), indices=start))
         )
-    path = [end]
-    while path[-1] != start:
-        path.append(before[path[-1]])
-    return path
+    return way_back(before, end)
 
 
 def _refined(segmentation: Segmentation, label: int, path: np.ndarray, depths_mm: np.ndarray) -> Piece:

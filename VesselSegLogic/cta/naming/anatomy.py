@@ -3,8 +3,9 @@
 import numpy as np
 
 from ...arteries import BA, LCCA, LECA, LICA, LVA, RCCA, RECA, RICA, RVA, Artery, mirrored
+from ..ways import way_back
 from .sides import RIGHT, by_side, is_beside, upwards
-from .tree import GAP_COST, Tree, way_back
+from .tree import GAP_COST, Tree
 from .trunks import Trunk, find_trunks, to_origin
 
 _LONGEST_LINK_MM = 90

@@ -65,14 +65,6 @@ class Tree:
         return is_within
 
 
-def way_back(before: np.ndarray, end: int) -> np.ndarray:
-    """The nodes from `end` to the start of `Tree.ways_from`."""
-    nodes = [end]
-    while before[nodes[-1]] >= 0:
-        nodes.append(before[nodes[-1]])
-    return np.array(nodes)
-
-
 def centre_lines(kji: np.ndarray, names: np.ndarray, spacing_mm: float) -> tuple[Tree, np.ndarray]:
     """The tree of these voxels, whose probabilities are `names`, and the node that each is nearest to."""
     region, _ = in_one_box(kji, kji[:0])

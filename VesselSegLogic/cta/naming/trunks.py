@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .tree import Tree, way_back
+from ..ways import way_back
+from .tree import Tree
 
 _BREAK_EVEN_VOTE = 0.42
 _TWINS_WORTH = 0.3  # Of a vote for the other side: too little to be followed where the two sides meet.
