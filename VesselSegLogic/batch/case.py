@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+DEFAULT_TIME_LIMIT_MIN = 60.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class BatchSettings:

@@ -16,8 +16,8 @@ from typing import Any
 from ..errors import InputError
 from ..worker.client import Interpreter, Worker
 from ..worker.messages import Call, WorkerError
+from .case import DEFAULT_TIME_LIMIT_MIN
 
-DEFAULT_TIME_LIMIT_MIN = 60.0
 _POLL_S = 0.01
 _CONNECT_TIMEOUT_S = 10
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")

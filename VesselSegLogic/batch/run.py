@@ -13,12 +13,12 @@ from ..networks.catalogue import model_path
 from ..phase_contrast import check_venc
 from ..progress import Progress, no_progress, progress_within
 from ..worker.messages import Call
-from .case import BatchSettings, Plan
+from .case import DEFAULT_TIME_LIMIT_MIN, BatchSettings, Plan
 from .cohort import Cohort
 from .discover import discover, rows_of
 from .freshness import case_fingerprint, is_fresh, pair_fingerprint
 from .pairs import find_pairs
-from .pool import DEFAULT_TIME_LIMIT_MIN, Pool, open_pool
+from .pool import Pool, open_pool
 from .store import (
     RESULT_FOLDERS,
     STATE_FOLDER,

@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from ..batch.case import DEFAULT_TIME_LIMIT_MIN
 from .options import Commands, add_device, add_labels, add_output_folder, labels_of
 
 
@@ -17,7 +18,11 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run the cases on this Dask cluster instead")
     parser.add_argument(
-        "--time-limit", type=float, default=60, metavar="MIN", help="for one case (default: 60)"
+        "--time-limit",
+        type=float,
+        default=DEFAULT_TIME_LIMIT_MIN,
+        metavar="MIN",
+        help="for one case (default: %(default)g)",
     )
     parser.add_argument("--venc", type=float, metavar="CM_S", help="the VENC of the scans that state none")
     add_labels(parser, "names for the values of the list's ROIs")
