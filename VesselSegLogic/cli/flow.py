@@ -74,14 +74,14 @@ def _add_options(parser: argparse.ArgumentParser, *, is_single: bool) -> None:
 
 
 def _shared_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    from ..io.labels import standard_name
+    from ..io.labels import split_artery_names
 
     if arguments.labels and not arguments.rois:
         raise InputError("--labels names the values of a label map. Give that with --rois.")
     return {
         "phase_range": _phase_range(arguments.phase_range) if arguments.phase_range else None,
         "labels": labels_of(arguments.labels),
-        "occluded": [standard_name(name) for names in arguments.occluded for name in names.split(",")],
+        "occluded": [name for text in arguments.occluded for name in split_artery_names(text)],
         "brain_mass_g": arguments.brain_mass,
         "unwrap": not arguments.no_unwrap,
         "remove_background": not arguments.no_background,

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from ..arteries import ARTERY_BY_NAME, mirrored
 from ..errors import InputError
 from ..findings import Finding
+from ..io.labels import standard_name
 from .result import Totals
 
 TOTAL_ROW = "total_cbf"
@@ -25,7 +26,7 @@ _BRANCHES = {"RCCA": ("RICA", "RECA"), "LCCA": ("LICA", "LECA")}
 
 def check_total_options(occluded: Collection[str], brain_mass_g: float | None) -> None:
     """Refuse an unknown artery, or a mass that no brain has."""
-    if unknown := [name for name in occluded if name not in NECK_ARTERIES]:
+    if unknown := [name for name in occluded if standard_name(name) not in NECK_ARTERIES]:
         raise InputError(f"{unknown[0]!r} is no artery of the neck. Choose from {', '.join(NECK_ARTERIES)}.")
     low, high = BRAIN_MASS_LIMITS_G
     if brain_mass_g is not None and not low <= brain_mass_g <= high:
@@ -48,7 +49,9 @@ def sum_up(
     check_total_options(occluded, brain_mass_g)
     if not any(name in flows for name in NECK_ARTERIES):
         return None
-    absent = tuple(name for name in NECK_ARTERIES if name in occluded and name not in flows)
+    absent = tuple(
+        name for name in NECK_ARTERIES if name in map(standard_name, occluded) and name not in flows
+    )
     known = {**dict.fromkeys(absent, 0.0), **flows}
     total = _sum_of(CEREBRAL, known)
     return Totals(
@@ -83,7 +86,7 @@ def total_findings(
             )
             message = f"Not found, so {total} is empty. Draw it, or confirm an occlusion (--occluded {name})."
             yield Finding("artery_not_found", message, name)
-    for name in dict.fromkeys(occluded):
+    for name in dict.fromkeys(map(standard_name, occluded)):
         if name in flows:
             message = "Confirmed as occluded, but it has a region, whose flow counts. Remove one of the two."
             yield Finding("occlusion_contradicted", message, name)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from ..arteries import ARTERY_BY_NAME
+from ..arteries import ARTERY_BY_NAME, UNNAMED
 from ..errors import InputError
 from ..phase_contrast import check_venc
+from .labels import split_artery_names
 from .spreadsheet import Sheet, read_sheets
 
 BEFORE, AFTER = "before", "after"
@@ -168,8 +169,8 @@ def _venc_cm_s(text: str) -> float:
 
 
 def _arteries(text: str) -> tuple[str, ...]:
-    names = tuple(sorted(set(re.findall(r"\w+", text.upper())) - {"AND"}))
-    if not ARTERY_BY_NAME.keys() >= set(names):
+    names = tuple(sorted(set(split_artery_names(text))))
+    if not ARTERY_BY_NAME.keys() - {UNNAMED.name} >= set(names):
         raise InputError(
             f"The occluded arteries are {text!r}. Write them as RICA or RICA LVA, or leave it empty."
         )

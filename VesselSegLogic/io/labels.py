@@ -3,11 +3,12 @@
 import colorsys
 import re
 
-from ..arteries import ARTERIES, ARTERY_BY_NAME, CATEGORY_SNOMED_CODE, SIDE_SNOMED_CODES, Artery
+from ..arteries import ARTERIES, ARTERY_BY_NAME, CATEGORY_SNOMED_CODE, SIDE_SNOMED_CODES, UNNAMED, Artery
 from ..errors import InputError
 from ..segmentation import Segmentation, present_values
 
 _HUE_STEP = 0.618  # The golden ratio keeps the colours of neighbouring values apart.
+_MOST_WORDS = 4  # as in "left internal carotid artery"
 
 
 def parse_labels(text: str) -> dict[int, str]:
@@ -26,6 +27,20 @@ def standard_name(name: str) -> str:
     """
     words, plain = _words(name), re.sub(r"[\0-\x1f]", " ", name).strip()
     return next((artery.name for artery in ARTERIES if words in _spellings(artery)), plain)
+
+
+def split_artery_names(text: str) -> list[str]:
+    """The standard names in a list such as "R-ICA and left VA". What names no artery comes last, as it is."""
+    words = [word for word in re.findall(r"[^\W_]+", text) if word.casefold() != "and"]
+    names: list[str] = []
+    while words:
+        starts = {standard_name(" ".join(words[:count])): count for count in range(1, _MOST_WORDS + 1)}
+        name = next((name for name in starts if name in ARTERY_BY_NAME and name != UNNAMED.name), None)
+        if name is None:
+            return [*names, " ".join(words)]
+        names.append(name)
+        words = words[starts[name] :]
+    return names
 
 
 def _spellings(artery: Artery) -> list[list[str]]:

@@ -42,6 +42,28 @@ def test_a_group_or_patient_in_another_letter_case_is_the_same_one(tmp_path):
     assert {(case.group, case.patient) for case in cases} == {("Moyamoya №2", "P1")}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "RICA LVA",
+        "R-ICA, L-VA",
+        "r ica l va",
+        "ICA right; VA left",
+        "R_ICA/lva",
+        "Right internal carotid artery and left vertebral",
+    ],
+)
+def test_occluded_arteries_are_read_however_they_are_spelt(tmp_path, text):
+    (case,) = listed(tmp_path, f'scan,occluded_arteries\na,"{text}"\n')
+    assert case.occluded == ("LVA", "RICA")
+
+
+@pytest.mark.parametrize("text", ["ICA", "right ICA and VA", "left and right ICA", "not RICA", "artery"])
+def test_an_occlusion_that_is_not_plainly_one_artery_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match="Write them as RICA"):
+        listed(tmp_path, f"scan,occluded_arteries\na,{text}\n")
+
+
 def test_a_workbook_is_read_from_the_sheet_with_the_cases_and_merged_cells_count_for_each_row(tmp_path):
     book = Workbook()
     book.active.append(["Notes"])

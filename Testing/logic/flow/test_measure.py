@@ -187,6 +187,13 @@ def test_the_total_stays_empty_until_a_missing_artery_is_confirmed_as_occluded(s
     assert confirmed.total_cbf_ml_min == pytest.approx(TRUE_TOTAL - TRUE["RVA"], rel=0.01)
 
 
+def test_an_occlusion_may_be_spelt_like_a_region():
+    result = measure_flow(*flow_phantom(NECK[1:], frames=1), occluded=["R-ICA"])
+    others = sum(tube.flow_ml_min for tube in NECK if tube.name in ("LICA", "RVA", "LVA"))
+    assert result.total_cbf_ml_min == pytest.approx(others, rel=0.02)
+    assert [(f.code, f.vessel) for f in result.findings] == [("occlusion_confirmed", "RICA")]
+
+
 def test_an_empty_segment_is_a_missing_artery_and_no_zero(scan, rois):
     result = measure_flow(
         scan, replace(rois, array=rois.array * (rois.array != 5), names={**rois.names, 9: "Vein"})
