@@ -208,6 +208,21 @@ def test_repetitions_within_one_series_are_separate_acquisitions(scan, tmp_path)
     assert_same_scan(read_phase_contrast(tmp_path, series="901.2"), other)
 
 
+@pytest.mark.parametrize("renumber", [lambda n, run: n + 100 * run, lambda n, run: 2 * n + run])
+def test_repetitions_at_different_heart_rates_are_not_mixed(renumber, scan, tmp_path):
+    other, _ = flow_phantom(frames=4, tissue=0.7, seed=1)
+    other = replace(other, rr_interval_ms=800, frame_times_ms=(0, 200, 400, 600))
+    for run, cine in enumerate((scan, other)):
+        rewrite(
+            write_philips(cine, tmp_path / str(run)),
+            lambda dataset, run=run: setattr(
+                dataset, "InstanceNumber", renumber(dataset.InstanceNumber, run)
+            ),
+        )
+    assert_same_scan(read_phase_contrast(tmp_path, series="901.1"), scan)
+    assert_same_scan(read_phase_contrast(tmp_path, series="901.2"), other)
+
+
 def test_another_patients_magnitude_is_not_used(scan, tmp_path):
     paths = write_siemens(scan, tmp_path)
     rewrite(paths[: scan.frame_count], lambda dataset: setattr(dataset, "PatientID", "OTHER"))
@@ -226,6 +241,14 @@ def test_another_patients_magnitude_is_not_used(scan, tmp_path):
 )
 def test_in_plane_encoding_is_refused_by_name(write, scan, tmp_path):
     write(scan, tmp_path)
+    with pytest.raises(InputError, match="in-plane"):
+        read_phase_contrast(tmp_path)
+
+
+def test_a_venc_from_the_protocol_text_does_not_hide_in_plane_encoding(scan, tmp_path):
+    paths = write_enhanced(scan, tmp_path, vendor="Siemens", direction=(1, 0, 0))
+    text = b"sAngio.sFlowArray.asElm[0].nVelocity\t = \t80\n"
+    rewrite(paths, lambda dataset: dataset.add_new(0x00211019, "OB", text))
     with pytest.raises(InputError, match="in-plane"):
         read_phase_contrast(tmp_path)
 

@@ -30,7 +30,7 @@ def assert_mean_and_spread(path):
 
 
 @pytest.mark.parametrize("write", [write_siemens, write_philips, write_ge])
-@pytest.mark.parametrize("attributes", [{}, {"TriggerTime": 0, "HeartRate": 60}])
+@pytest.mark.parametrize("attributes", [{}, {"HeartRate": 60}, {"TriggerTime": 0, "HeartRate": 60}])
 def test_repeats_in_one_series_give_a_mean_and_a_spread_but_no_pulse(write, attributes, tmp_path):
     write(UNTIMED, tmp_path, **attributes)
     assert_mean_and_spread(tmp_path)

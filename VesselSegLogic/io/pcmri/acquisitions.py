@@ -113,14 +113,30 @@ def _cines(images: Iterable[SliceImage]) -> Iterator[Cine]:
         times = {image.trigger_ms for image in group}
         if None in times or len(times) == 1:
             yield tuple(group)
-            continue
-        # A trigger time that comes again belongs to the next repetition.
-        seen: Counter[float | None] = Counter()
-        repeats = defaultdict(list)
-        for image in sorted(group, key=lambda image: image.trigger_ms or 0):
-            repeats[seen[image.trigger_ms]].append(image)
-            seen[image.trigger_ms] += 1
-        yield from map(tuple, repeats.values())
+        else:
+            yield from _repetitions_in_order(group) or _repetitions_by_time(group)
+
+
+def _repetitions_in_order(images: Sequence[SliceImage]) -> list[Cine]:
+    """Cines that follow each other or alternate. As the pulse changes, they share only their first time."""
+    times = [image.trigger_ms or 0 for image in images]
+    count = times.count(min(times))
+    if len(images) % count == 0:
+        indices = np.arange(len(images))
+        for rows in (indices.reshape(count, -1), indices.reshape(-1, count).T):
+            if (np.diff(np.take(times, rows)) > 0).all():
+                return [tuple(images[index] for index in row) for row in rows]
+    return []
+
+
+def _repetitions_by_time(images: Sequence[SliceImage]) -> list[Cine]:
+    """A trigger time that comes again belongs to the next repetition."""
+    seen: Counter[float | None] = Counter()
+    repeats = defaultdict(list)
+    for image in sorted(images, key=lambda image: image.trigger_ms or 0):
+        repeats[seen[image.trigger_ms]].append(image)
+        seen[image.trigger_ms] += 1
+    return [tuple(cine) for cine in repeats.values()]
 
 
 def _names(phases: Sequence[Cine]) -> Iterator[str]:

@@ -73,13 +73,13 @@ def _values(frame: Frame, pixels: Callable[[], np.ndarray]) -> np.ndarray:
 
 
 def _details(frame: Frame) -> Details:
-    rr_interval_ms = heartbeat_ms(
+    gated_ms = heartbeat_ms(
         siemens_rr_ms(frame.get("ImageComments") or frame.get("FrameComments")),
         *map(frame.get, ("RRIntervalTimeNominal", "NominalInterval", "CardiacRRIntervalSpecified")),
-        beats_per_min=frame.get("HeartRate"),
     )
+    rr_interval_ms = heartbeat_ms(gated_ms, beats_per_min=frame.get("HeartRate"))
     count = as_number(frame.get("CardiacNumberOfImages") or frame.get(PHILIPS_FRAME_COUNT))
-    count = count or (None if rr_interval_ms else 1)
+    count = count or (None if gated_ms else 1)  # A monitor gives the heart rate of an ungated scan too.
     origin = ScanOrigin(
         identity_key(frame.get("PatientID"), frame.get("PatientName")),
         identity_key(frame.get("StudyInstanceUID")),

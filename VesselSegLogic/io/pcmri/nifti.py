@@ -194,6 +194,8 @@ def _trigger_times_ms(sidecar: Sidecar, count: int, rr_interval_ms: float | None
         times = [as_number(time) for time in np.atleast_1d(np.array(sidecar["TriggerTimes"], object))]
         if len(times) != count or None in times:
             raise InputError(f"The sidecar's TriggerTimes are not {count} numbers. Give one for each frame.")
+        if len(set(times)) > 1 and max(filter(None, times)) <= RR_LIMITS_MS[1] / 1000:
+            raise InputError("The sidecar's TriggerTimes seem to be in seconds. Give them in milliseconds.")
         return times
     if count == 1:
         return [as_number(sidecar.get("TriggerDelayTime"))]

@@ -78,6 +78,7 @@ def encoding_of(frame: Frame) -> Encoding:
     """How the values of a phase frame stand for velocity, once `rescaling_of` has been applied."""
     slope, intercept, unit = rescaling_of(frame)
     scale = rescale_encoding(slope, intercept, unit=unit, is_philips=_is_from(frame, "Philips"))
+    siemens_text = None
     if _is_from(frame, "GE"):
         stated = _ge(frame)
         if scale == Encoding():
@@ -85,31 +86,37 @@ def encoding_of(frame: Frame) -> Encoding:
     elif _is_from(frame, "Philips"):
         stated = philips_encoding(_floats(frame, PHILIPS_VENC, "<f4"), frame.ijk_to_ras)
     else:
-        stated = _siemens(frame)
-    return joined(_standard(frame, stated), scale)
+        siemens_text = _siemens_flow_text(frame)
+        stated = siemens_text or _siemens_bare_venc(frame)
+    # Siemens says "through" outright; Philips's list of VENCs is the same for each of three directions.
+    has_direction = siemens_text is not None and _is_from(frame, "Siemens")
+    return joined(_standard(frame, stated, keep_direction=has_direction), scale)
 
 
-def _standard(frame: Frame, vendors: Encoding | None) -> Encoding:
+def _standard(frame: Frame, vendors: Encoding | None, *, keep_direction: bool) -> Encoding:
     """The public attributes of enhanced MR, filled in from the vendor's own."""
     encoding = vendors or Encoding()
     limits = (as_number(frame.get(f"VelocityEncoding{end}Value")) for end in ("Maximum", "Minimum"))
     if venc := next(filter(None, limits), None):
         encoding = replace(encoding, venc_cm_s=abs(venc), venc_source="DICOM header")
     direction = _floats(frame, "VelocityEncodingDirection", "<f8")
-    # Siemens says "through" outright; Philips's list of VENCs is the same for each of three directions.
-    if direction.shape == (3,) and direction.any() and not (vendors and _is_from(frame, "Siemens")):
+    if direction.shape == (3,) and direction.any() and not keep_direction:
         encoding = replace(
             encoding, is_in_plane=is_in_plane(RAS_TO_LPS[:3, :3] @ direction, frame.ijk_to_ras)
         )
     return encoding
 
 
-def _siemens(frame: Frame) -> Encoding | None:
+def _siemens_flow_text(frame: Frame) -> Encoding | None:
     """Never from the protocol's name, which is free text and often out of date."""
     tags = (SIEMENS_FLOW_TEXT, SIEMENS_XA_FLOW_TEXT, "SequenceName", SIEMENS_XA_SEQUENCE_NAME)
     for tag in (*tags, "PulseSequenceName", SIEMENS_CSA_IMAGE):
         if encoding := siemens_encoding(_text(frame, tag), frame.ijk_to_ras):
             return encoding
+    return None
+
+
+def _siemens_bare_venc(frame: Frame) -> Encoding | None:
     # A CSA element's first value starts 100 bytes after its name does.
     vencs = re.findall(r"(?s)FlowVenc\0.{91}(\d+\.?\d*)", _text(frame, SIEMENS_CSA_IMAGE)) or re.findall(
         r"sFlowArray\.asElm\[\d+\]\.nVelocity\s*=\s*(\d+)",
