@@ -97,7 +97,7 @@ def _section(
 
 
 def _worded(row: Mapping[str, object]) -> dict[str, object]:
-    """The row with its normal range, and with a note of what a doubtful name could make of it."""
+    """The row with its normal range, and a note of the figures that few rows have."""
     name, notes = str(row["vessel"]), [row.get("note")]
     normal = None
     if name in NORMAL_MEAN_AND_SD_ML_MIN:
@@ -105,6 +105,10 @@ def _worded(row: Mapping[str, object]) -> dict[str, object]:
         normal = f"{mean - 2 * sd} to {mean + 2 * sd}"
     if row.get("flow_low_ml_min") is not None:
         notes.append(f"{row['flow_low_ml_min']:.0f} to {row['flow_high_ml_min']:.0f}: a name is in doubt")
+    if row.get("perfusion_ml_100g_min") is not None:
+        notes.append(f"{row['perfusion_ml_100g_min']:.1f} mL/100 g/min")
+    if row.get("flow_with_external_ml_min") is not None:
+        notes.append(f"{row['flow_with_external_ml_min']:.0f} with the external carotids")
     note = "; ".join(str(text) for text in notes if text)
     return {**row, "vessel": "Total" if name == TOTAL_ROW else name, "normal": normal, "note": note}
 

@@ -52,6 +52,9 @@ def test_flow_writes_its_files_and_nothing_that_names_the_patient(study, roi_fil
     ]
     assert (rows[-1]["vessel"], rows[0]["pulsatility_index"]) == ("total_cbf", "")
     assert float(rows[-1]["perfusion_ml_100g_min"]) == pytest.approx(TOTAL / 14, rel=0.01)
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert f"{float(rows[-1]['perfusion_ml_100g_min']):.1f} mL/100 g/min" in page
+    assert f"{float(rows[-1]['flow_with_external_ml_min']):.0f} with the external carotids" in page
     waveform = [row for row in table(out / "waveforms.csv") if row["vessel"] == "RICA"]
     assert [float(row["time_ms"]) for row in waveform] == [0, 225, 450, 675]
     assert float(waveform[0]["flow_ml_min"]) == pytest.approx(1.5 * NECK[0].flow_ml_min, rel=0.02)
