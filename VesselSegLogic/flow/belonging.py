@@ -43,6 +43,15 @@ def check_bare_regions(results: Sequence[FlowResult]) -> None:
                 )
 
 
+def opposed_signs(results: Sequence[FlowResult]) -> list[Finding]:
+    """Report each vessel whose flow is positive in one scan and negative in another."""
+    flows = [pair for result in results for pair in result.flows_ml_min.items()]
+    negative = {name for name, flow in flows if flow < 0}
+    opposed = dict.fromkeys(name for name, flow in flows if flow > 0 and name in negative)
+    message = "The flow is positive in one scan and negative in another. Check each scan's sign (--sign)."
+    return [Finding("signs_disagree", message, name) for name in opposed]
+
+
 def _bare_centres_ras(result: FlowResult) -> dict[str, np.ndarray]:
     rois = result.rois
     return {

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 
 from ..errors import InputError
 from ..findings import Finding
-from .belonging import check_bare_regions, check_different_scans, check_same_patient
+from .belonging import check_bare_regions, check_different_scans, check_same_patient, opposed_signs
 from .result import FlowResult, Totals
 from .totals import CEREBRAL, TOTAL_FINDING_CODES, sum_up, total_findings
 
@@ -71,7 +71,7 @@ def combine_flows(
     totals = sum_up(flows, findings, occluded=occluded, brain_mass_g=brain_mass_g)
     if totals:
         findings += total_findings(flows, totals, occluded)
-    findings += (_opposed(name) for name, each in repeats.items() if min(each) < 0 < max(each))
+    findings += opposed_signs(results)
     has_total = totals is not None and not totals.missing
     return CombinedFlow(
         vessels, totals, _total_spread(results, vessels) if has_total else None, tuple(findings)
@@ -89,8 +89,3 @@ def _total_spread(results: Sequence[FlowResult], vessels: Sequence[RepeatedFlow]
         return _spread(totals)
     spreads = [vessel.sd_ml_min for vessel in vessels if vessel.name in CEREBRAL]
     return None if None in spreads else hypot(*filter(None, spreads))
-
-
-def _opposed(name: str) -> Finding:
-    message = "The flow is positive in one scan and negative in another. Check each scan's sign (--sign)."
-    return Finding("signs_disagree", message, name)

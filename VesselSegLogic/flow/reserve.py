@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from ..findings import Finding
 from ..phase_contrast import UNDATED
-from .belonging import OVERRULE, check_bare_regions, check_different_scans, check_same_patient
+from .belonging import OVERRULE, check_bare_regions, check_different_scans, check_same_patient, opposed_signs
 from .result import FlowResult
 from .totals import TOTAL_ROW
 
@@ -45,6 +45,7 @@ def measure_reserve(before: FlowResult, after: FlowResult, *, check: bool = True
     findings = [*check_same_patient([before, after]), *_check_order(interval_min)] if check else []
     for when, result in (("Before", before), ("After", after)):
         findings += (replace(finding, message=f"{when}: {finding.message}") for finding in result.findings)
+    findings += opposed_signs([before, after])
     first, second = before.flows_ml_min, after.flows_ml_min
     if not first.keys() & second.keys():
         raise InputError("The two scans have no vessel in common. Give the regions the same names in both.")

@@ -46,6 +46,13 @@ def test_repeats_of_opposite_sign_are_reported():
     assert "signs_disagree" in codes(combine_flows([measured(sinus), measured(sinus, gain=-1)]))
 
 
+def test_a_reserve_between_scans_of_opposite_sign_is_reported():
+    sinus = [replace(NECK[0], name="Sinus")]
+    assert codes(measure_reserve(measured(sinus), measured(sinus, gain=-1.4, minute=15))) == {
+        "signs_disagree"
+    }
+
+
 def test_the_reserve_is_the_rise_in_percent():
     reserve = measure_reserve(measured(), measured(gain=1.4, minute=15))
     assert [row.reserve_percent for row in (*reserve.vessels, reserve.total)] == pytest.approx(
