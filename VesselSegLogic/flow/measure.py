@@ -50,9 +50,10 @@ def measure_flow(
     rois = regions_on(scan, rois)
     correction, findings = _correction(scan, rois, unwrap, remove_background)
     findings += rois.findings
-    lumens = [cut_out(correction, rois.array[0], value, name) for value, name in rois.names.items()]
+    lumens = _lumens(correction, rois)
     if sign is None:
-        sign, sign_findings = _headward_sign(lumens)
+        # Aliased carotids may sum to the wrong sign, which would turn every other artery round.
+        sign, sign_findings = _headward_sign(lumens if unwrap else _lumens(corrected(scan), rois))
         findings += sign_findings
     vessels = tuple(vessel_flow(lumen, scan, sign=sign, noise_cm_s=correction.noise_cm_s) for lumen in lumens)
     flows = {vessel.name: vessel.flow_ml_min for vessel in vessels}
@@ -85,6 +86,10 @@ def _correction(
             correction = corrected(scan, unwrap=unwrap, remove_background=False)
             return correction, [*correction.findings, NO_STATIC_TISSUE]
     return correction, list(correction.findings)
+
+
+def _lumens(correction: Corrected, rois: Segmentation) -> list[Lumen]:
+    return [cut_out(correction, rois.array[0], value, name) for value, name in rois.names.items()]
 
 
 def _headward_sign(lumens: list[Lumen]) -> tuple[int, list[Finding]]:

@@ -23,6 +23,10 @@ MIN_PLUG_SPEED = 0.1  # in VENC
 MIN_PLUG_CORE_PIXELS = 4
 PLUG_WALL_SHARE = 0.95  # of the core's speed
 STILL_SHARE = 0.3  # of the speed at the wall
+CORE_DEPTH = 0.6  # of the region's deepest pixel
+MIN_RING_SPEED = 0.05  # in VENC
+MIN_RING_SD = 3.0  # of the core's velocities
+MIN_RING_PIXELS = 3
 MIN_STEAL_SHARE = 0.1  # of the forward flow
 
 
@@ -61,28 +65,48 @@ def _aliasing_remains(lumen: Lumen, scan: PhaseContrast) -> str | None:
         or _worst_share(in_time, NEAR_VENC) > MAX_SUDDEN_SHARE
     )
     if not is_torn and not (lumen.aliased.any() and is_ambiguous):
-        return _wholly_wrapped(lumen, scan)
+        return _wholly_wrapped(velocity.mean(axis=0), inside)
     return (
         "The velocity jumps between pixels or frames, so aliasing may remain and the flow may be wrong. "
         "Keep the region to the lumen, or repeat the scan with a higher VENC."
     )
 
 
-def _wholly_wrapped(lumen: Lumen, scan: PhaseContrast) -> str | None:
-    """A lumen that wraps up to its wall has no jump within it, but does not slow towards the wall."""
-    speed = np.abs(lumen.velocity_cm_s.mean(axis=0)) / scan.venc_cm_s
-    moving = lumen.inside & (speed > MIN_PLUG_SPEED)
+def _wholly_wrapped(mean: np.ndarray, inside: np.ndarray) -> str | None:
+    """A lumen that wraps up to its wall has no jump within it. `mean` is its velocity in VENC, ``[j, i]``."""
+    if not _is_fast_at_wall(np.abs(mean), inside) and not _is_ringed(mean, inside):
+        return None
+    return (
+        "The velocity does not fall evenly towards the wall, so the whole lumen may be aliased and the flow "
+        "may be wrong, even in sign. Check its direction, or repeat the scan with a higher VENC."
+    )
+
+
+def _is_fast_at_wall(speed: np.ndarray, inside: np.ndarray) -> bool:
+    moving = inside & (speed > MIN_PLUG_SPEED)
     core = ndimage.binary_erosion(ndimage.binary_fill_holes(moving))
     around = ndimage.binary_dilation(moving) & ~moving & ~core
     if core.sum() < MIN_PLUG_CORE_PIXELS or not around.any():
-        return None
+        return False
     at_core, at_wall, outside = (np.median(speed[part]) for part in (core, moving & ~core, around))
-    if at_wall < PLUG_WALL_SHARE * at_core or outside > STILL_SHARE * at_wall:
-        return None
-    return (
-        "The velocity does not fall towards the wall, so the whole lumen may be aliased and the flow may be "
-        "wrong, even in sign. Check its direction, or repeat the scan with a higher VENC."
-    )
+    return bool(at_wall >= PLUG_WALL_SHARE * at_core and outside <= STILL_SHARE * at_wall)
+
+
+def _is_ringed(mean: np.ndarray, inside: np.ndarray) -> bool:
+    """Whether pixels that run against the core, or outrun it, lie on all sides of it.
+
+    From 2 x VENC up, the core reads as slow flow of the right sign, and only the wall passes through the
+    velocities between. An eddy, a skewed jet or a vein lies on one side alone.
+    """
+    depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
+    is_core = depth >= CORE_DEPTH * depth.max()
+    forward = -mean if np.median(mean[is_core]) < 0 else mean
+    margin = max(MIN_RING_SPEED, MIN_RING_SD * forward[is_core].std())
+    strays = np.argwhere(inside & ((forward < -margin) | (forward > forward[is_core].max() + margin)))
+    if len(strays) < MIN_RING_PIXELS:
+        return False
+    angles = np.sort(np.arctan2(*(strays - ndimage.center_of_mass(inside)).T))
+    return bool(np.diff(angles, append=angles[0] + 2 * np.pi).max() < np.pi)
 
 
 def _worst_share(steps: np.ndarray, limit: float) -> float:

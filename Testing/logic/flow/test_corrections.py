@@ -33,6 +33,12 @@ def test_a_mostly_aliased_lumen_is_unwrapped(frames, has_magnitude):
     assert codes(result) == {"aliasing_corrected"}
 
 
+def test_aliasing_that_is_left_in_does_not_turn_the_other_arteries_round():
+    tubes = [Tube("RICA", 10, 0, 3.5, 70, power=3), Tube("RVA", -10, 0, 3, 20)]
+    result = measure_flow(*flow_phantom(tubes, frames=1, venc_cm_s=35, size=96), unwrap=False)
+    assert result.flows_ml_min["RVA"] == pytest.approx(tubes[1].flow_ml_min, rel=0.02)
+
+
 @pytest.mark.parametrize("frames", [10, 30])
 def test_plug_flow_without_a_rim_is_unwrapped_over_time(frames):
     tube = Tube("Plug", 3, 2, 3, 22, swing=1.5, power=60)
@@ -169,7 +175,9 @@ def test_stored_velocity_that_runs_past_the_venc_is_left_as_it_is():
     assert "venc_exceeded" in codes(result)
 
 
-@pytest.mark.parametrize(("peak_cm_s", "power"), [(48, 20), (60, 100), (72, 20)])
+@pytest.mark.parametrize(
+    ("peak_cm_s", "power"), [(48, 20), (60, 100), (72, 20), (80, 20), (92, 20), (-92, 20)]
+)
 @pytest.mark.parametrize("margin_pixels", [0, 2])
 def test_a_plug_that_wraps_up_to_its_wall_is_reported(peak_cm_s, power, margin_pixels):
     scan, rois = flow_phantom(
@@ -177,6 +185,22 @@ def test_a_plug_that_wraps_up_to_its_wall_is_reported(peak_cm_s, power, margin_p
     )
     drawn = ndimage.maximum_filter(rois.array, 2 * margin_pixels + 1)
     assert "aliasing_remains" in codes(measure_flow(scan, replace(rois, array=drawn)))
+
+
+@pytest.mark.parametrize("frames", [1, 8])
+def test_a_plug_at_over_twice_the_venc_is_reported_where_pixels_blur_its_wall(frames):
+    tubes = [Tube("Plug", 1, 0.7, 3, 92, swing=0.1, power=20)]
+    scan, rois = flow_phantom(tubes, frames=frames, venc_cm_s=40, size=32)
+    fine, _ = flow_phantom(tubes, frames=frames, venc_cm_s=40, size=96, pixel_mm=0.625 / 3)
+    signal = fine.magnitude * np.exp(1j * np.pi * fine.velocity_cm_s / 40)
+    blurred = np.angle(signal.reshape(frames, 32, 3, 32, 3).mean(axis=(2, 4))) * 40 / np.pi
+    assert "aliasing_remains" in codes(measure_flow(replace(scan, velocity_cm_s=blurred), rois))
+
+
+def test_an_eddy_on_one_side_of_a_lumen_is_no_wrapped_plug():
+    bulb = Tube("Bulb", 0, 0, 5, 25, power=6)
+    scan, _ = flow_phantom([bulb, Tube("Eddy", 4, 0, 1.5, -40)], frames=1, size=96)
+    assert codes(measure_flow(scan, flow_phantom([bulb], frames=1, size=96)[1])) == set()
 
 
 def test_a_region_in_the_middle_of_a_blunt_profile_is_no_wrapped_plug():
