@@ -22,7 +22,6 @@ SIDE_RADII, SIDE_MARGIN_MM = 3.2, 4.0
 CORE_RADII = 0.6
 INPUTS = 14
 OUTPUTS = ("lumen", "share of the velocity")
-CLOSE_UP_PREPROCESSING = {"input": "close-up of one vessel", "version": 1}
 INPUT_LIMIT = 4.0
 LARGEST_SHARE = 2.0
 """Dim blood lowers a pixel's velocity, so a pixel may count more than once."""

@@ -1,65 +1,77 @@
 """A second look at each artery, which redraws its region so that the plain sum is its flow.
 
 A pixel that the wall cuts takes its phase from the brighter of blood and tissue, so the sum over even the
-true outline may be far off. The rim network estimates the wall and the flow from a close-up, and the region
+true outline may be far off. The rim network estimates the wall and the flow from close-ups, and the region
 is the likeliest lumen that sums to about that flow. Measuring stays the same for every region.
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy.special import expit
 
-from ..networks.inference import predict, runnable
-from ..networks.model import load_model
+from ..networks.inference import runnable
 from ..phase_contrast import PhaseContrast
-from ..resources import resource_path
 from .close_up import SMALL_FLOW_ML_MIN, TURNS, CloseUp, close_up, noise_grain, shares, turned
 from .correct import corrected
 from .lumen import ML_MIN_PER_CM_S_MM2
 from .network_output import covered
 from .plane import Grid
+from .rim_network import bundled_network
 from .timing import frame_weights
 
-RIM_MODEL = resource_path("Models", "flow-rim.safetensors")
-FREE_MISS = 0.01
+FREE_MISS = 0.005
 """The share by which the sum may differ from the estimate at no cost."""
-MISS_COST = 20.0
+MISS_COST = 80.0
 """The Dice that is given up to avoid a miss, for each unit of its square."""
 SURELY_NOT = 8.0
 """Minus the log odds of a pixel outside the close-up."""
 _LEAST_COVER = 1e-3
 
 
-class Refiner:
-    """Redraws the arteries of one scan."""
+@dataclass(frozen=True, eq=False)
+class Territory:
+    """The pixels in and beside one artery, and the neck model's lumen channel at each."""
 
-    def __init__(self, scan: PhaseContrast, stored: Grid, device: torch.device) -> None:
-        self._scan, self._points, self._grain = scan, stored.points(), noise_grain(scan)
-        self._network = runnable(load_model("flow", RIM_MODEL).network, device)
+    j: np.ndarray
+    i: np.ndarray
+    lumen: np.ndarray
 
-    def pixels_inside(self, j: np.ndarray, i: np.ndarray, lumen: np.ndarray) -> np.ndarray:
-        """The indices of those pixels in and beside one artery that make its region; at least one.
 
-        `lumen` is the neck model's lumen channel at each.
-        """
-        scan, points = self._scan, self._points[j, i]
-        cover = np.maximum(covered(lumen, math.sqrt(scan.pixel_area_mm2)), _LEAST_COVER)
-        x, y = np.average(points.numpy(), axis=0, weights=cover)
-        radius_mm = math.sqrt(cover.sum() * scan.pixel_area_mm2 / math.pi)
-        seen = close_up(scan, (float(x), float(y)), radius_mm, self._grain)
-        wall, flow_ml_min = self._answer(seen)
-        log_odds = seen.grid.sample(wall[None] + SURELY_NOT, points[None])[0, 0].numpy() - SURELY_NOT
-        velocity = frame_weights(scan) @ corrected(scan).velocity_cm_s[:, j, i]
-        return likeliest_region(log_odds, ML_MIN_PER_CM_S_MM2 * scan.pixel_area_mm2 * velocity, flow_ml_min)
+def redrawn(
+    scan: PhaseContrast, stored: Grid, territories: Sequence[Territory], device: torch.device
+) -> list[np.ndarray]:
+    """For each artery of a scan, the indices of those of its pixels that make its region; at least one."""
+    places, grain, weights = stored.points(), noise_grain(scan), frame_weights(scan)
+    seen = [_close_up_of(scan, places[each.j, each.i], each.lumen, grain) for each in territories]
+    regions = []
+    for each, close, logits in zip(territories, seen, _answers(seen, device), strict=True):
+        wall = logits[:, :1].mean(0) + SURELY_NOT
+        log_odds = close.grid.sample(wall, places[each.j, each.i][None])[0, 0].numpy() - SURELY_NOT
+        velocity = weights @ corrected(scan).velocity_cm_s[:, each.j, each.i]
+        estimate_ml_min = float((shares(logits).mean(0) * close.flows_ml_min).sum())
+        flows_ml_min = ML_MIN_PER_CM_S_MM2 * scan.pixel_area_mm2 * velocity
+        regions.append(likeliest_region(log_odds, flows_ml_min, estimate_ml_min))
+    return regions
 
-    def _answer(self, seen: CloseUp) -> tuple[torch.Tensor, float]:
-        """The log odds of the lumen and the flow, averaged over all turns of the close-up."""
-        views = torch.stack([turned(seen.inputs, way) for way in range(TURNS)])
-        answers = predict(self._network, views).float().cpu()
-        logits = torch.stack([turned(answer, way, back=True) for way, answer in enumerate(answers)])
-        return logits[:, 0].mean(0), float((shares(logits).mean(0) * seen.flows_ml_min).sum())
+
+def _close_up_of(scan: PhaseContrast, points: torch.Tensor, lumen: np.ndarray, grain: float) -> CloseUp:
+    cover = np.maximum(covered(lumen, math.sqrt(scan.pixel_area_mm2)), _LEAST_COVER)
+    x, y = np.average(points.numpy(), axis=0, weights=cover)
+    radius_mm = math.sqrt(cover.sum() * scan.pixel_area_mm2 / math.pi)
+    return close_up(scan, (float(x), float(y)), radius_mm, grain)
+
+
+@torch.inference_mode()
+def _answers(seen: list[CloseUp], device: torch.device) -> torch.Tensor:
+    """Logits ``[artery, turn, output, row, column]``, from every turn of the close-ups, turned back."""
+    network, inputs = runnable(bundled_network(), device), torch.stack([each.inputs for each in seen])
+    views = torch.stack([turned(inputs, way) for way in range(TURNS)])
+    answers = network(views.to(network.head.weight)).float().cpu()
+    return torch.stack([turned(answer, way, back=True) for way, answer in enumerate(answers)], dim=1)
 
 
 def likeliest_region(log_odds: np.ndarray, flows_ml_min: np.ndarray, estimate_ml_min: float) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Find and name the arteries in a phase-contrast slice of the neck."""
 
 import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +24,7 @@ from .naming import Naming, name_arteries
 from .network_input import PREPROCESSING, WITH_CLOSE_UP, network_input
 from .network_output import CHANNELS, OTHER
 from .plane import Grid, slice_normal
-from .refine import Refiner
+from .refine import Territory, redrawn
 from .taught_rim import pixels_inside
 
 STEEPEST_DEGREES = 50
@@ -33,6 +35,8 @@ LEAST_LEAD = 1.0
 """By how many recognised arteries one sign must beat the other."""
 
 REMEDY = "Choose an axial slice at about C2-C3, or draw the regions and give them (--rois)."
+
+_Drawing = Callable[[PhaseContrast, Grid, Sequence[Territory]], list[np.ndarray]]
 
 
 def segment_neck(
@@ -67,8 +71,8 @@ def segment_neck(
         raise InputError(
             f"No neck arteries found: they cannot be told from the veins in this slice. {REMEDY}"
         )
-    refiner = Refiner(scan, stored, where) if loaded.spec.preprocessing == WITH_CLOSE_UP else None
-    return _regions(scan, candidates, stored, refiner)
+    has_close_up = loaded.spec.preprocessing == WITH_CLOSE_UP
+    return _regions(scan, candidates, stored, partial(redrawn, device=where) if has_close_up else _as_taught)
 
 
 def artery_probability(
@@ -132,22 +136,27 @@ def _naming(scan: PhaseContrast, names: np.ndarray, numbers: np.ndarray) -> Nami
     return checked_by_size(naming, areas_mm2.sum(0), waveforms.mean(0))
 
 
-def _regions(
-    scan: PhaseContrast, candidates: Candidates, stored: Grid, refiner: Refiner | None
-) -> Segmentation:
+def _as_taught(scan: PhaseContrast, stored: Grid, territories: Sequence[Territory]) -> list[np.ndarray]:
+    velocity, magnitude = corrected(scan).velocity_cm_s, scan.magnitude
+    return [
+        pixels_inside(
+            each.lumen,
+            velocity[:, each.j, each.i],
+            None if magnitude is None else magnitude[:, each.j, each.i],
+            stored.spacing_mm.mean(),
+        )
+        for each in territories
+    ]
+
+
+def _regions(scan: PhaseContrast, candidates: Candidates, stored: Grid, draw: _Drawing) -> Segmentation:
     """Name the candidates and draw them on the scan's own grid."""
-    lumen, territories = candidates.at(stored.points())
-    naming = _naming(scan, candidates.names, territories * (lumen > 0.5))
+    lumen, numbers = candidates.at(stored.points())
+    naming = _naming(scan, candidates.names, numbers * (lumen > 0.5))
+    pixels = {name: np.nonzero(numbers == index + 1) for name, index in naming.chosen.items()}
+    territories = {name: Territory(j, i, lumen[j, i]) for name, (j, i) in pixels.items() if len(j)}
     labels = np.zeros((1, *stored.shape), np.uint8)
-    for name, index in naming.chosen.items():
-        j, i = np.nonzero(territories == index + 1)
-        if not len(j):
-            continue
-        if refiner:
-            inside = refiner.pixels_inside(j, i, lumen[j, i])
-        else:
-            velocity = corrected(scan).velocity_cm_s[:, j, i]
-            magnitude = None if scan.magnitude is None else scan.magnitude[:, j, i]
-            inside = pixels_inside(lumen[j, i], velocity, magnitude, stored.spacing_mm.mean())
-        labels[0, j[inside], i[inside]] = ARTERY_BY_NAME[name].label
+    regions = draw(scan, stored, list(territories.values())) if territories else []
+    for (name, each), inside in zip(territories.items(), regions, strict=True):
+        labels[0, each.j[inside], each.i[inside]] = ARTERY_BY_NAME[name].label
     return artery_segmentation(scan.grid.with_array(labels), naming.findings)

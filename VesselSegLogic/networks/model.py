@@ -16,6 +16,7 @@ from ..errors import InputError
 from .architecture import Architecture
 from .catalogue import MODALITIES, model_path
 from .unet import UNet
+from .weights import stored_tensors
 
 FORMAT_VERSION = 1
 _HEADER_KEY = "vesselseg"
@@ -57,11 +58,7 @@ def _checksum(tensors: Mapping[str, torch.Tensor], spec: object) -> str:
 
 def model_bytes(network: UNet, spec: ModelSpec) -> bytes:
     """The content of a model file: safetensors in float16, with the spec and a checksum in its header."""
-    tensors = {
-        name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
-        for name, value in network.state_dict().items()
-    }
-    described = asdict(spec)
+    tensors, described = stored_tensors(network), asdict(spec)
     header = {"format_version": FORMAT_VERSION, "spec": described, "checksum": _checksum(tensors, described)}
     return safetensors.torch.save(tensors, metadata={_HEADER_KEY: json.dumps(header)})
 

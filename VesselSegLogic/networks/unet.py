@@ -107,14 +107,22 @@ class UNet(nn.Module):
             if not kernels.is_meta:  # Copying on that device takes 0.3 s of imports, and sets nothing.
                 kernels[...] = kernels[..., :1].clone()  # Start without a chequer pattern.
 
-    def forward(self, images: Tensor) -> Tensor:
-        pool = _POOL[self.architecture.dimensions]
-        levels: list[list[Tensor]] = []
+    def encode(self, images: Tensor) -> list[Tensor]:
+        """The features of each level, finest first."""
+        pool, levels = _POOL[self.architecture.dimensions], list[Tensor]()
         for block in self.encoder:
-            levels.append([block(pool(levels[-1][0], 2) if levels else channels_last(images))])
+            levels.append(block(pool(levels[-1], 2) if levels else channels_last(images)))
+        return levels
+
+    def decode(self, encoded: list[Tensor]) -> Tensor:
+        """The logits, without the shortcut."""
+        levels = [[features] for features in encoded]
         for level, column in self._nodes:
             levels[level].append(self.decoder[f"{level}_{column}"](levels[level + 1][-1], levels[level]))
-        logits = self.head(levels[0][-1])
+        return self.head(levels[0][-1])
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits = self.decode(self.encode(images))
         if self.shortcut is None:
             return logits
         inputs, outputs = (batch.movedim(1, -1).flatten(0, -2) for batch in (images.to(logits.dtype), logits))

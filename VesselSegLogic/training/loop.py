@@ -15,7 +15,7 @@ from ..progress import Progress, no_progress
 from .checkpoint import checkpoint_notes, restore_checkpoint, save_checkpoint
 from .muon import Muon
 from .settings import TrainingSettings
-from .tasks import Task
+from .tasks import Lesson, Network
 
 _WARM_UP_SHARE = 0.02
 _DECAY_SHARE = 0.6
@@ -48,7 +48,7 @@ def learning_rate(settings: TrainingSettings, step: int, scores: Sequence[float]
     return rate
 
 
-def _optimizers(network: UNet, settings: TrainingSettings) -> list[torch.optim.Optimizer]:
+def _optimizers(network: Network, settings: TrainingSettings) -> list[torch.optim.Optimizer]:
     if settings.optimizer == "adam":
         return [torch.optim.Adam(network.parameters(), settings.learning_rate)]
     kernels = [
@@ -62,7 +62,11 @@ def _optimizers(network: UNet, settings: TrainingSettings) -> list[torch.optim.O
 
 
 def _step(
-    task: Task, network: UNet, optimizers: Sequence[torch.optim.Optimizer], step: int, rate: float
+    task: Lesson[Network],
+    network: Network,
+    optimizers: Sequence[torch.optim.Optimizer],
+    step: int,
+    rate: float,
 ) -> float:
     inputs, targets = task.batch(step)
     with mixed_precision(inputs.device):
@@ -79,7 +83,9 @@ def _step(
     return loss.item()
 
 
-def _resume(path: Path, run: str, network: UNet, optimizers: Sequence[torch.optim.Optimizer]) -> list[Epoch]:
+def _resume(
+    path: Path, run: str, network: torch.nn.Module, optimizers: Sequence[torch.optim.Optimizer]
+) -> list[Epoch]:
     notes = checkpoint_notes(path)
     if notes["run"] != run:
         raise InputError(
@@ -91,8 +97,8 @@ def _resume(path: Path, run: str, network: UNet, optimizers: Sequence[torch.opti
 
 
 def fit(
-    task: Task,
-    network: UNet,
+    task: Lesson[Network],
+    network: Network,
     settings: TrainingSettings,
     *,
     checkpoint: Path | None = None,
@@ -103,9 +109,11 @@ def fit(
 
     A `checkpoint` left by a run with the same settings and `data_identity` is carried on from.
     """
-    optimizers = _optimizers(network.lay_out_channels_last(), settings)
+    if isinstance(network, UNet):
+        network.lay_out_channels_last()
+    optimizers = _optimizers(network, settings)
     settling_share = settings.settling_share or 0.0
-    run = f"{replace(settings, settling_share=settling_share)} {task.spec.architecture} {data_identity}"
+    run = f"{replace(settings, settling_share=settling_share)} {network.architecture} {data_identity}"
     curve = _resume(checkpoint, run, network, optimizers) if checkpoint and checkpoint.exists() else []
     started = time.monotonic() - (curve[-1].seconds if curve else 0)
     for first in range(curve[-1].step if curve else 0, settings.steps, settings.epoch_steps):

@@ -10,11 +10,14 @@ from torch import Tensor
 
 from ..networks.architecture import Architecture
 from ..networks.model import ModelSpec
+from ..networks.sparse import SparseUNet
 from ..networks.unet import UNet
 from ..segmentation import Segmentation
 from .settings import TrainingSettings
 
 Scan = TypeVar("Scan")
+Network = TypeVar("Network", UNet, SparseUNet)
+Scored_contra = TypeVar("Scored_contra", contravariant=True)
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,8 @@ class TrainingData(Generic[Scan]):
     description: Mapping[str, object] = field(default_factory=dict)
 
 
-class Task(Protocol):
-    """Built as ``Task(data, settings, device)``."""
-
-    spec: ModelSpec
-
-    def __init__(self, data: TrainingData, settings: TrainingSettings, device: torch.device) -> None: ...
+class Lesson(Protocol[Scored_contra]):
+    """What one kind of network is to learn."""
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
         """Inputs and targets on the device. They depend only on the seed and `step`, so a run can resume."""
@@ -47,8 +46,16 @@ class Task(Protocol):
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """The number to minimise. `logits` may be bfloat16."""
 
-    def score(self, network: UNet) -> float:
+    def score(self, network: Scored_contra) -> float:
         """Mean Dice on data that is not trained on. Called in evaluation mode, without gradients."""
+
+
+class Task(Lesson[UNet], Protocol):
+    """The lesson of a model file. Built as ``Task(data, settings, device)``."""
+
+    spec: ModelSpec
+
+    def __init__(self, data: TrainingData, settings: TrainingSettings, device: torch.device) -> None: ...
 
 
 def chosen_architecture(default: Architecture, settings: TrainingSettings) -> Architecture:

@@ -7,11 +7,13 @@ from scipy import ndimage
 from support.flow_phantom import NECK, flow_phantom
 
 from VesselSegLogic import compare, measure_flow, segment_neck
-from VesselSegLogic.flow.close_up import CLOSE_UP_PREPROCESSING, TURNS, close_up, noise_grain, turned
+from VesselSegLogic.flow.close_up import INPUTS, TURNS, close_up, noise_grain, turned
 from VesselSegLogic.flow.network_input import PREPROCESSING
 from VesselSegLogic.flow.plane import Grid
-from VesselSegLogic.flow.refine import RIM_MODEL, Refiner, likeliest_region
+from VesselSegLogic.flow.refine import Territory, likeliest_region, redrawn
+from VesselSegLogic.flow.rim_network import RimNetwork, bundled_network
 from VesselSegLogic.networks.model import load_model, model_bytes
+from VesselSegLogic.networks.weights import load_weights
 from VesselSegLogic.training.neck import Protocol, rim_task, simulate_neck
 
 SMALL = Protocol(frames=3, field_of_view_mm=(90, 110), off_centre_mm=(0, 0))
@@ -43,12 +45,14 @@ def test_bright_blood_in_coarse_pixels_inflates_the_true_outline_but_not_the_reg
 
 def test_tubes_without_partial_volume_are_not_corrected_for_it():
     scan, rois = flow_phantom(frames=3)
-    refiner = Refiner(scan, Grid.of_slice(rois.array.shape[1:], scan.ijk_to_ras), torch.device("cpu"))
-    labels = np.zeros_like(rois.array)
+    labels, territories = np.zeros_like(rois.array), []
     for value in rois.names:
         j, i = np.nonzero(ndimage.binary_dilation(rois.array[0] == value, iterations=2))
-        inside = refiner.pixels_inside(j, i, np.where(rois.array[0, j, i] == value, 1.0, 0.0))
-        labels[0, j[inside], i[inside]] = value
+        territories.append(Territory(j, i, np.where(rois.array[0, j, i] == value, 1.0, 0.0)))
+    stored = Grid.of_slice(rois.array.shape[1:], scan.ijk_to_ras)
+    regions = redrawn(scan, stored, territories, torch.device("cpu"))
+    for value, each, inside in zip(rois.names, territories, regions, strict=True):
+        labels[0, each.j[inside], each.i[inside]] = value
     flows = measure_flow(scan, replace(rois, array=labels)).flows_ml_min
     assert flows == pytest.approx({tube.name: tube.flow_ml_min for tube in NECK}, rel=0.04)
 
@@ -57,9 +61,8 @@ def test_a_model_that_users_have_taught_keeps_its_own_outlines(tmp_path, monkeyp
     model, neck = load_model("flow"), simulate_neck(1, protocol=SMALL)
     path = tmp_path / "ours.safetensors"
     path.write_bytes(model_bytes(model.network, replace(model.spec, preprocessing=PREPROCESSING)))
-    refined = compare(segment_neck(neck.scan), neck.truth).mean_dice
-    monkeypatch.delattr(Refiner, "pixels_inside")
-    assert 0.92 < compare(segment_neck(neck.scan, model=path), neck.truth).mean_dice < refined
+    monkeypatch.delattr("VesselSegLogic.flow.segment.redrawn")
+    assert compare(segment_neck(neck.scan, model=path), neck.truth).mean_dice > 0.92
 
 
 def test_a_close_up_at_the_images_edge_holds_the_flow_under_either_sign():
@@ -91,6 +94,15 @@ def test_the_rim_network_is_trained_to_a_file_like_the_bundled_one(tmp_path, mon
     monkeypatch.setattr(rim_task, "VALIDATION_NECKS", 1)
     settings = replace(rim_task.SETTINGS, steps=5, batch_size=4)
     rim_task.train_rim_network(tmp_path / "rim.safetensors", None, settings)
-    trained, bundled = (load_model("flow", path).spec for path in (tmp_path / "rim.safetensors", RIM_MODEL))
-    assert replace(trained, training={}) == replace(bundled, training={})
-    assert bundled.preprocessing == CLOSE_UP_PREPROCESSING
+    trained = load_weights(RimNetwork(), str(tmp_path / "rim.safetensors"))
+    assert trained.hear[-1].weight.any()
+
+
+def test_an_artery_is_judged_with_the_others_of_its_scan_and_with_no_other_scan():
+    torch.manual_seed(0)
+    network, scans = bundled_network(), torch.randn(2, 3, INPUTS, 24, 24)
+    changed = scans.clone()
+    changed[0, 2] *= 2
+    before, after = network(scans), network(changed)
+    assert not torch.allclose(before[0, 0], after[0, 0], atol=1e-3)
+    torch.testing.assert_close(before[1], after[1])

@@ -1,4 +1,4 @@
-"""Learning one vessel's wall and flow from its close-up, as a task for the training loop.
+"""Learning arteries' walls and flows from their close-ups, as a lesson for the training loop.
 
 python -m VesselSegLogic.training.neck.rim_task flow-rim.safetensors NECKS
 """
@@ -6,7 +6,7 @@ python -m VesselSegLogic.training.neck.rim_task flow-rim.safetensors NECKS
 import argparse
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...flow.close_up import (
-    CLOSE_UP_PREPROCESSING,
     INPUTS,
-    OUTPUTS,
     SMALL_FLOW_ML_MIN,
     TURNS,
     close_up,
@@ -27,15 +25,13 @@ from ...flow.close_up import (
     turned,
 )
 from ...flow.correct import corrected, keep
-from ...networks.architecture import Architecture
+from ...flow.rim_network import RimNetwork
 from ...networks.device import choose_device
-from ...networks.inference import predict
-from ...networks.model import ModelSpec, model_bytes
 from ...networks.unet import UNet
+from ...networks.weights import save_weights
 from ...phase_contrast import PhaseContrast
 from ..loop import fit
 from ..settings import TrainingSettings
-from ..tasks import TrainingData
 from .chance import around, log_uniform
 from .examples import REAL_TISSUE_SHARE, training_protocol
 from .protocol import Protocol
@@ -44,11 +40,10 @@ from .simulate import SimulatedNeck, random_group, simulate_neck
 from .tissue import Tissue
 from .vessel import Vessel
 
-ARCHITECTURE = Architecture(
-    kind="unet", dimensions=2, in_channels=INPUTS, out_channels=len(OUTPUTS), widths=(48, 64, 80), fold=2
-)
-SETTINGS = TrainingSettings(steps=8000, batch_size=64, epoch_steps=500, settling_share=0.1)
-FIRST_SEED, NECKS_PER_STEP, VALIDATION_NECKS = 5 * 10**7, 0.55, 40
+SETTINGS = TrainingSettings(steps=40000, batch_size=11, epoch_steps=2000, settling_share=0.4)
+"""The batch size is in scans."""
+FIRST_SEED, NECKS_PER_STEP, VALIDATION_NECKS = 5 * 10**7, 0.33, 40
+ARTERIES_PER_SCAN, PHASE_ALONE_SHARE = 6, 0.6
 FIELD_OF_VIEW_MM = (60, 100)
 FRAME_LIMITS = (6, 14, 32)
 OTHER_PHYSICS_SHARE, SHARP_SHARE, WHITE_NOISE_SHARE, STILL_MAGNITUDE_SHARE = 0.15, 0.04, 0.06, 0.06
@@ -60,36 +55,36 @@ CENTRE_ERROR_MM, RADIUS_ERROR = 0.25, 0.13
 EDGE_PIXELS = 1.0
 OUTLIER_ERROR = 0.12
 """Beyond this share an error weighs ever less: no outline makes up for aliasing that was not undone."""
-FLOW_WEIGHT, SHARE_WEIGHT = 0.2, 0.03
+FLOW_WEIGHT, SHARE_WEIGHT = 0.4, 0.03
 
 
-class RimTask:
-    """Batches of close-ups from a fixed set of simulated necks, turned and mirrored."""
+class RimLesson:
+    """Batches of scans from a fixed set of simulated necks, each as close-ups of some of its arteries."""
 
-    spec = ModelSpec(
-        modality="flow", architecture=ARCHITECTURE, preprocessing=CLOSE_UP_PREPROCESSING, labels=OUTPUTS
-    )
-
-    def __init__(self, data: TrainingData, settings: TrainingSettings, device: torch.device) -> None:
-        tissues = read_tissues(anatomy_files(data.anatomy)) if data.anatomy else []
+    def __init__(self, anatomy: Path | None, settings: TrainingSettings, device: torch.device) -> None:
+        tissues = read_tissues(anatomy_files(anatomy)) if anatomy else []
         self._settings, self._device = settings, device
-        self._examples, held_out = (
-            [each for number in numbers for each in simulated_close_ups(FIRST_SEED + number, tissues)]
+        self._necks, held_out = (
+            [
+                torch.stack(neck)
+                for number in numbers
+                if (neck := simulated_close_ups(FIRST_SEED + number, tissues))
+            ]
             for numbers in (range(round(settings.steps * NECKS_PER_STEP)), range(-VALIDATION_NECKS, 0))
         )
-        self._validation = torch.stack(held_out).to(device).float()
+        rng = np.random.default_rng(0)
+        self._validation = torch.stack([_one_scan(rng, neck) for neck in held_out]).to(device).float()
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
         """Inputs, and as targets the lumen, each pixel's flow and the true flow."""
         rng = np.random.default_rng([self._settings.seed, step])
-        chosen = rng.integers(len(self._examples), size=self._settings.batch_size)
-        examples = torch.stack([turned(self._examples[index], int(rng.integers(TURNS))) for index in chosen])
-        examples = examples.to(self._device).float()
-        return examples[:, :INPUTS], examples[:, INPUTS:]
+        chosen = rng.integers(len(self._necks), size=self._settings.batch_size)
+        scans = torch.stack([_one_scan(rng, self._necks[index]) for index in chosen]).to(self._device).float()
+        return scans[:, :, :INPUTS], scans[:, :, INPUTS:]
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """The error of the wall and of the flow. A slight pull keeps the shares near the lumen's."""
-        lumen, flows, true = targets.unbind(1)
+        logits, (lumen, flows, true) = logits.flatten(0, 1), targets.flatten(0, 1).unbind(1)
         wall = functional.binary_cross_entropy_with_logits(logits[:, 0].float(), lumen)
         errors = (shares(logits) * flows).sum((1, 2)) - true[:, 0, 0]
         flow = ((errors / OUTLIER_ERROR) ** 2).log1p().mean()
@@ -97,9 +92,16 @@ class RimTask:
 
     def score(self, network: UNet) -> float:
         """Mean Dice in the close-ups."""
-        found = predict(network, self._validation[:, :INPUTS])[:, 0] > 0
-        true = self._validation[:, INPUTS] > 0.5
-        return (2 * (found & true).sum((1, 2)) / (found.sum((1, 2)) + true.sum((1, 2)))).mean().item()
+        found = network(self._validation[:, :, :INPUTS])[:, :, 0] > 0
+        true = self._validation[:, :, INPUTS] > 0.5
+        return (2 * (found & true).sum((2, 3)) / (found.sum((2, 3)) + true.sum((2, 3)))).mean().item()
+
+
+def _one_scan(rng: Generator, neck: Tensor) -> Tensor:
+    """Some of a neck's arteries, all with the magnitude or all without, and all turned one way."""
+    arteries = neck[int(rng.random() < PHASE_ALONE_SHARE) :: 2]
+    chosen = np.resize(rng.permutation(len(arteries)), ARTERIES_PER_SCAN)
+    return turned(arteries[chosen], int(rng.integers(TURNS)))
 
 
 def simulated_close_ups(seed: int, tissues: Sequence[Tissue]) -> list[Tensor]:
@@ -171,12 +173,12 @@ def _example(
 
 
 def train_rim_network(output: Path, anatomy: Path | None, settings: TrainingSettings = SETTINGS) -> None:
-    """Train from scratch, and write the model file."""
+    """Train from scratch, and write the weights."""
     torch.manual_seed(settings.seed)
     device = choose_device()
-    task, network = RimTask(TrainingData(anatomy), settings, device), UNet(ARCHITECTURE).to(device)
-    record = {"settings": asdict(settings), **asdict(fit(task, network, settings)[-1])}
-    output.write_bytes(model_bytes(network, replace(task.spec, training=record)))
+    network = RimNetwork().to(device)
+    fit(RimLesson(anatomy, settings, device), network, settings)
+    save_weights(network, output)
 
 
 if __name__ == "__main__":
