@@ -18,8 +18,7 @@ from VesselSegLogic.arteries import ARTERIES, LCCA, LVA, RCCA, RVA, UNNAMED, mir
 from VesselSegLogic.cta.predict import predict_cta
 from VesselSegLogic.cta.seeds import add_seeded
 from VesselSegLogic.cta.segment import separate
-from VesselSegLogic.metrics.regions import in_one_box
-from VesselSegLogic.metrics.skeleton import skeleton
+from VesselSegLogic.metrics.skeleton import skeleton_kji
 from VesselSegLogic.networks.catalogue import bundled_models
 from VesselSegLogic.networks.model import load_model
 from VesselSegLogic.training.head.scanner import Protocol
@@ -44,12 +43,6 @@ def patients():
         yield "simulated shapes", seed, head.patient(seed)
 
 
-def centre_lines(labels):
-    kji = np.argwhere(labels)
-    region, _ = in_one_box(kji, kji[:0])
-    return tuple((region.kji_of(skeleton(region).voxels) + kji.min(axis=0) - 1).T)
-
-
 def overlap(truth, labels):
     overall = compare(
         *(truth.with_array((array > 0).view(np.uint8)) for array in (labels, truth.array))
@@ -63,7 +56,7 @@ def scores(patient, truth, separation):
     beside_named = ndimage.binary_dilation(named, iterations=3) & (true != UNNAMED.label)
     given = (found > 0) & (found != UNNAMED.label)
     bone, vein = patient.plain.numpy() > 200, patient.late.numpy() > 0.6
-    lines = centre_lines(true)
+    lines = tuple(skeleton_kji(np.argwhere(true)).T)
     is_named, ours = named[lines], found[lines]
     return overlap(truth, found) | {
         "named Dice": 2 * (named & (found > 0)).sum() / (named.sum() + (beside_named & (found > 0)).sum()),

@@ -6,7 +6,7 @@ A voxel's 3 x 3 x 3 neighbourhood is held as 27 bits, in the order of `NEIGHBOUR
 import numpy as np
 
 from ..compiled import compiled
-from .regions import NEIGHBOURHOOD, Region
+from .regions import NEIGHBOURHOOD, Region, in_one_box
 
 
 def _bits(chosen: np.ndarray) -> int:
@@ -32,6 +32,12 @@ def skeleton(region: Region) -> Region:
     """The region's centre lines, with the same pieces, loops and cavities."""
     state = Region(region.voxels, region.shape).mask.view(np.uint8)
     return Region(_thin(state, region.voxels, NEIGHBOURHOOD @ region.strides), region.shape)
+
+
+def skeleton_kji(kji: np.ndarray) -> np.ndarray:
+    """The same for ``(n, 3)`` array indices, of which there is at least one."""
+    region, _ = in_one_box(kji, kji[:0])
+    return region.kji_of(skeleton(region).voxels) + kji.min(axis=0) - 1
 
 
 @compiled

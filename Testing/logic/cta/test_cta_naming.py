@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from VesselSegLogic import Volume
-from VesselSegLogic.arteries import ARTERIES, BA, LCCA, LICA, LVA, RCCA, RECA, RICA, RVA, UNNAMED
+from VesselSegLogic.arteries import ARTERIES, BA, LCCA, LECA, LICA, LVA, RCCA, RECA, RICA, RVA, UNNAMED
 from VesselSegLogic.cta.bone import without_plaque
 from VesselSegLogic.cta.connect import connect_arteries
 from VesselSegLogic.cta.naming import label_arteries
@@ -102,6 +102,37 @@ def test_a_common_carotid_is_followed_down_to_the_wider_artery_that_it_leaves():
         vessel((10, 10), (70, 10), votes=UNNAMED, radius=9),
     )
     assert names_at(found, (RIGHT, 30), (RIGHT, 10), (MIDDLE, 10)) == [RCCA, UNNAMED, UNNAMED]
+
+
+def test_an_external_carotid_is_followed_up_while_its_votes_fade_and_no_further():
+    found = prediction(
+        upright(RIGHT, votes=UNNAMED),
+        upright(RIGHT, 0, 80, votes={RECA: 0.25}),
+        upright(RIGHT, 0, 40, votes=RECA),
+    )
+    assert names_at(found, (RIGHT, 70), (RIGHT, 100)) == [RECA, UNNAMED]
+
+
+@pytest.mark.parametrize(("top", "name"), [(119, RECA), (65, UNNAMED)])
+def test_an_external_carotid_without_votes_is_named_if_it_rises_as_high_as_its_twin(top, name):
+    found = prediction(
+        upright(RIGHT, 0, top, votes=UNNAMED),
+        upright(RIGHT, 0, 40, votes=RECA),
+        upright(LEFT, 0, 90, votes=LECA),
+    )
+    assert names_at(found, (RIGHT, 60)) == [name]
+    assert RECA not in names_at(found, (RIGHT, 100))
+
+
+@pytest.mark.parametrize(("top", "names"), [(115, [RVA, LVA, BA]), (81, [UNNAMED, UNNAMED, None])])
+def test_vertebrals_that_meet_are_followed_into_a_basilar_artery_that_has_no_votes(top, names):
+    found = prediction(
+        upright(MIDDLE, 80, top, votes=UNNAMED, radius=1.7),
+        *(vessel((x, 55), (MIDDLE, 80), votes=UNNAMED, radius=1.7) for x in (MIDDLE + 20, MIDDLE - 20)),
+        upright(MIDDLE + 20, 0, 55, votes=RVA, radius=1.7),
+        upright(MIDDLE - 20, 0, 55, votes=LVA, radius=1.7),
+    )
+    assert names_at(found, (MIDDLE + 8, 70), (MIDDLE - 8, 70), (MIDDLE, 90)) == names
 
 
 def test_the_root_of_a_vertebral_is_no_external_carotid():

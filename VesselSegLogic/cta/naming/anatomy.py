@@ -4,14 +4,16 @@ import numpy as np
 
 from ...arteries import BA, LCCA, LECA, LICA, LVA, RCCA, RECA, RICA, RVA, Artery, mirrored
 from ..ways import way_back
-from .sides import RIGHT, by_side, is_beside, upwards
+from .sides import LEFT, RIGHT, by_side, is_beside, upwards
 from .tree import GAP_COST, Tree
-from .trunks import Trunk, find_trunks, to_origin
+from .trunks import Trunk, find_trunks, to_origin, to_top
 
 _LONGEST_LINK_MM = 90
 _FORK_NODES = (-14, 3)  # Where the common carotid may end, from where its branches' lumens part.
 _CONFLUENCE_NODES = 25
+_BASILAR_NODES = (6, 20)  # The least that shows it, and as many as surely lie before its tip.
 _EXTERNAL_GAP_MM = 15
+_TWIN_VOTE, _TWIN_MARGIN_MM = 0.25, 4
 
 
 def _on(side: int, right: Artery) -> int:
@@ -32,6 +34,10 @@ def _link(tree: Tree, start: int, targets: np.ndarray, vote: np.ndarray, is_free
     along_mm = np.r_[0, np.where(steps_mm > tree.touching_mm, GAP_COST * steps_mm, steps_mm).cumsum()]
     met = np.flatnonzero(np.isin(way, targets) & (along_mm <= _LONGEST_LINK_MM))
     return way[: met[0] + 1 if len(met) else 0]
+
+
+def _has_gap(tree: Tree, way: np.ndarray) -> bool:
+    return bool((tree.distances_mm(way[1:], way[:-1]) > tree.touching_mm).any())
 
 
 def _joined(tree: Tree, trunks: list[Trunk], vote: np.ndarray, is_free: np.ndarray) -> np.ndarray:
@@ -61,15 +67,28 @@ def _externals(tree: Tree, is_free: np.ndarray) -> dict[int, np.ndarray]:
         # Lower in the neck, other thin arteries run beside the common carotid.
         floor_mm = tree.places[best.nodes[0], 0] - _EXTERNAL_GAP_MM if best else 0
         kept = [trunk for trunk in trunks if tree.places[trunk.nodes[-1], 0] > floor_mm]
-        lines[side] = _joined(tree, kept, right + left, is_free)
+        line = _joined(tree, kept, right + left, is_free)
+        lines[side] = to_top(tree, line, tree.vote(RECA, LECA), is_free)
+    if all(map(len, lines.values())):
+        low, high = sorted(lines, key=lambda side: tree.places[lines[side][-1], 0])
+        lines[low] = _as_high_as(tree, lines[low], tree.places[lines[high][-1], 0], is_free)
     return lines
+
+
+def _as_high_as(tree: Tree, nodes: np.ndarray, twins_top_mm: float, is_free: np.ndarray) -> np.ndarray:
+    """Both external carotids end at about one height. A branch that rises less far is not taken for one."""
+    heights = tree.places[:, 0]
+    vote = np.maximum(tree.vote(RECA, LECA), _TWIN_VOTE * np.minimum(tree.radii_mm, 2))
+    longer = to_top(tree, nodes, vote, is_free & (heights <= twins_top_mm - _TWIN_MARGIN_MM))
+    arrives = heights[longer[-1]] > twins_top_mm - 2 * _TWIN_MARGIN_MM
+    return longer if arrives and not _has_gap(tree, longer[len(nodes) - 1 :]) else nodes
 
 
 def _name_carotid(tree: Tree, labels: np.ndarray, side: int, nodes: np.ndarray, branch: np.ndarray) -> None:
     agreement = _agreement(tree.vote(RCCA, LCCA)[nodes], tree.vote(RICA, LICA)[nodes])
     if len(branch) and len(nodes):
         link = _link(tree, branch[0], nodes, tree.vote(RECA, LECA), labels == 0)
-        if len(link) and (tree.distances_mm(link[1:], link[:-1]) <= tree.touching_mm).all():
+        if len(link) and not _has_gap(tree, link):
             branch = np.r_[link, branch]
             beyond = np.arange(len(agreement)) - np.flatnonzero(nodes == link[-1])[0]
             agreement[(beyond < _FORK_NODES[0]) | (beyond > _FORK_NODES[1])] = -np.inf
@@ -87,18 +106,33 @@ def _basilar(tree: Tree, is_free: np.ndarray) -> np.ndarray:
     return _joined(tree, upwards(tree, kept), vote, is_free)
 
 
+def _name_confluence(tree: Tree, labels: np.ndarray, right: np.ndarray, left: np.ndarray) -> None:
+    """Where the network finds no basilar artery, it is the one that rises from where the vertebrals meet."""
+    way = _link(tree, right[-1], left[::-1], tree.vote(RVA, LVA, BA), labels == 0)
+    if not len(way) or _has_gap(tree, way):
+        return
+    apex, is_free = int(tree.places[way, 0].argmax()), labels == 0
+    is_free[way] = False
+    is_wide = tree.radii_mm >= np.median(tree.radii_mm[way])
+    stem = to_top(tree, way[apex : apex + 1], is_wide.astype(float), is_free)[: _BASILAR_NODES[1]]
+    if len(stem) >= _BASILAR_NODES[0] and not _has_gap(tree, stem[: _BASILAR_NODES[0]]):
+        labels[way[:apex]], labels[way[apex:]], labels[stem] = RVA.label, LVA.label, BA.label
+
+
 def _name_vertebrobasilar(tree: Tree, labels: np.ndarray) -> None:
     vertebral, basilar, is_free = tree.vote(RVA, LVA), tree.vote(BA), labels == 0
-    stem, ways = _basilar(tree, is_free), {}
+    stem, lines, ways = _basilar(tree, is_free), {}, {}
     labels[stem] = BA.label
     for side, trunks in by_side(tree, tree.vote(RVA), tree.vote(LVA), labels == 0).items():
         if not trunks:
             continue
-        nodes = _joined(tree, trunks, vertebral, labels == 0)
+        nodes = lines[side] = _joined(tree, trunks, vertebral, labels == 0)
         labels[to_origin(tree, nodes, labels == 0)] = _on(side, RVA)
         tail = nodes[-_CONFLUENCE_NODES:]
         if len(stem) and len(way := _link(tree, tail[0], stem[::-1], vertebral + basilar, is_free)):
             labels[tail], ways[side] = 0, way
+    if len(lines) == 2 and not ways:
+        _name_confluence(tree, labels, lines[RIGHT], lines[LEFT])
     for side, way in ways.items():
         shared = np.isin(way, ways.get(-side, ()))
         cut = shared.argmax() if shared.any() else _agreement(vertebral[way], basilar[way]).argmax()

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from ...arteries import ARTERIES, Artery
 from ...metrics.regions import in_one_box
-from ...metrics.skeleton import skeleton
+from ...metrics.skeleton import skeleton_kji
 
 _WIDEST_GAP_MM = 10
 GAP_COST = 6.0
@@ -69,7 +69,7 @@ def centre_lines(kji: np.ndarray, names: np.ndarray, spacing_mm: float) -> tuple
     """The tree of these voxels, whose probabilities are `names`, and the node that each is nearest to."""
     region, _ = in_one_box(kji, kji[:0])
     corner = kji.min(axis=0) - 1
-    places = (region.kji_of(skeleton(region).voxels) + corner) * spacing_mm
+    places = skeleton_kji(kji) * spacing_mm
     beside = np.unique(region.voxels[:, None] + np.r_[region.strides, -region.strides])
     wall = (region.kji_of(beside[~region.mask[beside]]) + corner) * spacing_mm
     nodes, touching_mm = KDTree(places), 1.8 * spacing_mm

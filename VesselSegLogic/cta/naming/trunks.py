@@ -10,6 +10,7 @@ from .tree import Tree
 _BREAK_EVEN_VOTE = 0.42
 _TWINS_WORTH = 0.3  # Of a vote for the other side: too little to be followed where the two sides meet.
 _SEED_VOTE = 0.6
+_FADED_VOTE, _LEAST_RISE_SCORE_MM = 0.1, 1.0
 _LEAST_SCORE_MM = 4.0
 _MOST_TRIES = 10
 _GAP_GAIN = -0.1
@@ -84,3 +85,18 @@ def to_origin(tree: Tree, nodes: np.ndarray, is_free: np.ndarray) -> np.ndarray:
     is_falling = tree.places[before.clip(0), 0] > tree.places[:, 0]
     down, score_mm = _best_way(tree, before, np.where(is_like & is_falling, 0.1, -0.1))
     return np.concatenate([down[:-1], nodes]) if score_mm > 0 else nodes
+
+
+def to_top(tree: Tree, nodes: np.ndarray, vote: np.ndarray, is_free: np.ndarray) -> np.ndarray:
+    """`nodes`, run on upwards for as long as the network gives their name a chance.
+
+    An external carotid tapers until it is hardly wider than its branches, so the votes fade before it ends.
+    """
+    if not len(nodes):
+        return nodes
+    is_free = is_free & (tree.places[:, 0] >= tree.places[nodes[-1], 0])
+    is_free[nodes[-1]] = True
+    before = tree.ways_from(int(nodes[-1]), vote, is_free)
+    is_rising = tree.places[before.clip(0), 0] < tree.places[:, 0]
+    up, score_mm = _best_way(tree, before, np.where(is_rising, vote, 0) - _FADED_VOTE)
+    return np.concatenate([nodes, up[-2::-1]]) if score_mm > _LEAST_RISE_SCORE_MM else nodes
