@@ -12,15 +12,15 @@ from .prediction import SURE_LOGIT, Prediction
 from .ways import way_back
 
 _TRUNKS = ((RCCA, RICA), (LCCA, LICA), (RVA, BA), (LVA, BA))
-_PASSABLE_SHARE = (0.3, 1.3)  # Of the arteries' enhancement.
+_PASSABLE_SHARE = (0.2, 1.3)  # Of the arteries' enhancement.
 # The least volume of two pieces in mm³, and the most doubt that is bridged between them.
 _TRUNK_BRIDGE = (25, 60.0)
-_BRANCH_BRIDGES = ((2, 4.0), (20, 12.0))
+_BRANCH_BRIDGES = ((1, 4.0), (10, 12.0))
 _TRUNK_REACH_MM = 2.3
 _BRIDGED_LOGIT = 1.0
 _BLOOD_TOLERANCE = 0.2
 _HOLLOW_LOGIT, _HOLLOW_NEIGHBOURS, _HOLLOW_ROUNDS = -2.5, 11, 4
-_LEAST_SURE_MM3 = 6
+_LEAST_SURE_MM3 = 3
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,10 @@ from ..arteries import ARTERIES
 from ..volume import Volume
 
 SPACING_MM = 1.0
+PREPROCESSING = {"spacing_mm": SPACING_MM}
+WITH_FINE_PASS = PREPROCESSING | {"edges": "fine pass"}
+"""Of a model that learned from simulation alone. One that learned from drawn cases keeps their edges."""
+
 IN_CHANNELS = 4
 OUTPUTS = ("artery", "bone", *(artery.name for artery in ARTERIES))
 """The logits: of being artery, of being bone, and then of each name given that it is artery."""

@@ -40,7 +40,7 @@ def _bright_box(hu: np.ndarray, box: Box) -> Box | None:
 
 
 @dataclass(frozen=True)
-class _Runner:
+class Runner:
     """A model on a device that takes tiles of up to `most_voxels`."""
 
     model: Model
@@ -78,7 +78,9 @@ class _Runner:
         """A slab tells how bright the arteries are. The whole scan is run again if it tells otherwise."""
         first = round(_PROBE_HEIGHT * max(0, len(scan.array) - _PROBE_SLICES))
         slab = Volume(scan.array[first : first + _PROBE_SLICES], scan.ijk_to_ras)
-        assumed_hu = self.one_pass(slab, None, progress_within(progress, 0, 0.15)).lumen_hu()
+        probe = self.one_pass(slab, None, progress_within(progress, 0, 0.15))
+        if (assumed_hu := probe.lumen_hu()) is None and len(slab.array) == len(scan.array):
+            return probe
         found = self.one_pass(scan, assumed_hu, progress_within(progress, 0.15, 0.8))
         lumen_hu = found.lumen_hu()
         if lumen_hu is None or math.isclose(assumed_hu or 0, lumen_hu, rel_tol=_BRIGHTNESS_TOLERANCE):
@@ -98,8 +100,8 @@ def predict_cta(
     scan = to_network_grid(volume, spec.preprocessing["spacing_mm"])
     for most_voxels in (_TILE_VOXELS, _SMALL_TILE_VOXELS) if device.type != "cpu" else ():
         try:
-            return _Runner(model, device, most_voxels).passes(scan, progress)
+            return Runner(model, device, most_voxels).passes(scan, progress)
         except RuntimeError as error:
             if "out of memory" not in str(error):  # MPS has no exception class for it.
                 raise
-    return _Runner(model, torch.device("cpu"), _TILE_VOXELS).passes(scan, progress)
+    return Runner(model, torch.device("cpu"), _TILE_VOXELS).passes(scan, progress)

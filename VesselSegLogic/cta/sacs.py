@@ -1,26 +1,54 @@
 """Keeping small aneurysms in the angiogram where the network takes them for the bone that they lie on."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..metrics.regions import NEIGHBOURHOOD, Region
 from ..metrics.topology import pieces_of
+from ..volume import Volume
+from .lumen.curves import sample
+from .network_input import SOFT_TISSUE_HU
+from .noise import estimate_noise_hu
 from .prediction import Prediction
 
 _REACH_MM = 7
 _LARGEST_CORE_MM3 = 60
-# Shares of the arteries' enhancement: the range of blood, and the least and the mean around a core.
+# Shares of the arteries' enhancement: the range of blood, the least and the mean around a core, and the
+# least within one.
 _DIMMEST, _BRIGHTEST = 0.45, 1.3
 _LEAST_AROUND, _MEAN_AROUND = 0.3, 0.66
+_LEAST_IN_CORE = 0.8
+_WITHIN_VOXEL, _NOISE_SIGMAS = 0.35, 1.5
 _SPARED_LOGIT = -6.0
 _IS_FACE = np.abs(NEIGHBOURHOOD).sum(axis=1) == 1
 
 
-def spare_sacs(found: Prediction, lumen_hu: float) -> None:
+@dataclass(frozen=True, eq=False)
+class _Detail:
+    """The scan's own voxels, which show a thin plate of bone that the network's average to blood."""
+
+    found: Prediction
+    volume: Volume
+    lumen_hu: float
+    noise_hu: float
+
+    def even(self, voxels: np.ndarray, least: float) -> np.ndarray:
+        """Those of the network's voxels that nowhere hold less than this share, or more than blood."""
+        kji = np.column_stack(np.unravel_index(voxels, self.found.bone.shape))
+        within = self.found.scan.ras_of(kji[:, None] + _WITHIN_VOXEL * NEIGHBOURHOOD)
+        enhancement_hu = self.lumen_hu - SOFT_TISSUE_HU
+        shares = (sample(self.volume, within) - SOFT_TISSUE_HU) / enhancement_hu
+        slack = _NOISE_SIGMAS * self.noise_hu / enhancement_hu
+        return voxels[((shares > least - slack) & (shares < _BRIGHTEST + slack)).all(axis=1)]
+
+
+def spare_sacs(found: Prediction, volume: Volume, lumen_hu: float) -> None:
     """In place, count as no bone each small blob that is as bright as blood and joins an artery.
 
     The blurred rim of a bone is as bright, but too thin to have a core. Marrow has one, but a large one.
     """
-    shape = found.bone.shape
+    shape, detail = found.bone.shape, _Detail(found, volume, lumen_hu, estimate_noise_hu(volume))
     lumen = Region(np.flatnonzero(is_met := found.artery.ravel() > 0), shape)
     steps = NEIGHBOURHOOD @ lumen.strides
 
@@ -44,4 +72,5 @@ def spare_sacs(found: Prediction, lumen_hu: float) -> None:
     cores = joined[is_core & (found.bone.take(joined) > _SPARED_LOGIT / 2)]
     pieces = pieces_of(Region(cores, shape))
     is_small = np.bincount(pieces) * found.scan.voxel_volume_mm3 <= _LARGEST_CORE_MM3
-    found.bone.put(blood_like(around(cores[is_small[pieces]], steps)), _SPARED_LOGIT)
+    cores = detail.even(cores[is_small[pieces]], _LEAST_IN_CORE)
+    found.bone.put(detail.even(blood_like(around(cores, steps)), -np.inf), _SPARED_LOGIT)

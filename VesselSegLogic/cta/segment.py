@@ -15,13 +15,16 @@ from ..volume import Point, Volume
 from .bone import without_plaque
 from .connect import connect_arteries
 from .contrast import calcium_from_hu, check_extent, checked_lumen_hu, scan_findings
+from .fine_pass import redraw_edges
 from .naming import label_arteries
+from .network_input import WITH_FINE_PASS
 from .outline import outline
 from .points import checked_points
 from .predict import predict_cta
 from .prediction import Prediction
 from .sacs import spare_sacs
 from .seeds import add_seeded
+from .threads import keep_threads_whole
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,12 @@ def separate(
     progress(0.85, "Outlining the arteries")
     lumen_hu = checked_lumen_hu(found)
     calcium_hu, findings = calcium_from_hu(volume, found), scan_findings(volume, lumen_hu)
+    if loaded.spec.preprocessing == WITH_FINE_PASS:
+        redraw_edges(found, lumen_hu)
     connect_arteries(found, lumen_hu)
-    spare_sacs(found, lumen_hu)
+    spare_sacs(found, volume, lumen_hu)
     names = label_arteries(found)
+    keep_threads_whole(found, volume)
     labels, bone = outline(volume, without_plaque(found, names) if keep_plaque else found, names, calcium_hu)
     findings += add_seeded(volume, labels, bone, seed_points, excluded_points)
     arteries = artery_segmentation(volume.with_array(labels), tuple(findings))

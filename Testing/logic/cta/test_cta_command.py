@@ -90,6 +90,12 @@ def test_simulated_aneurysms_of_3_mm_between_the_real_carotids_and_the_clinoids_
         assert separate(painted).bone[sac].mean() < 0.2
 
 
+def test_the_thin_plates_of_the_real_clinoids_are_not_spared_as_aneurysms(circle):
+    scan, _, folder = circle
+    is_dense = scan.array > 600
+    assert np.mean(read_volume(folder / "angiogram.nrrd").array[is_dense] > 0) < 0.1
+
+
 def test_the_real_calcified_aorta_is_lumen_without_plaque_spine_or_a_name(real_data):
     scan = read_volume(real_data / "ct" / "aorta-calcified.nii.gz")
     labels = separate(scan).arteries.array

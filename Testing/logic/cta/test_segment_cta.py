@@ -7,12 +7,13 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from VesselSegLogic import InputError, Volume, compare, segment_cta
-from VesselSegLogic.cta import predict
+from VesselSegLogic.cta import fine_pass, predict
+from VesselSegLogic.cta.network_input import PREPROCESSING
 from VesselSegLogic.cta.seeds import add_seeded
 from VesselSegLogic.cta.segment import separate
 from VesselSegLogic.io.resample import resample_like
 from VesselSegLogic.jobs.cta import analyse_cta
-from VesselSegLogic.networks.model import load_model
+from VesselSegLogic.networks.model import load_model, model_bytes
 from VesselSegLogic.training.head.patient import head_patient
 from VesselSegLogic.training.head.procedural_anatomy import procedural_head
 from VesselSegLogic.training.head.scanner import Protocol, scan
@@ -45,7 +46,7 @@ def result(volume):
 def test_the_arteries_are_found_and_the_veins_and_the_bone_are_not(neck, volume, result):
     found = result.arteries.array > 0
     truth = volume.with_array((neck.artery > 0.5).byte().numpy())
-    assert compare(volume.with_array(found.view(np.uint8)), truth).overall.dice > 0.85
+    assert compare(volume.with_array(found.view(np.uint8)), truth).overall.dice > 0.92
     assert found[neck.plain > 300].mean() < 0.005
     assert found[neck.late > 0.7].mean() < 0.05
 
@@ -102,6 +103,21 @@ def test_tiles_give_the_answer_of_the_whole(volume, result, monkeypatch):
     assert compare(segment_cta(volume), result.arteries).overall.dice > 0.97
 
 
+def test_slabs_of_the_fine_pass_give_the_answer_of_the_whole(volume, result, monkeypatch):
+    monkeypatch.setattr(fine_pass, "_SLAB_VOXELS", 8000)
+    assert compare(segment_cta(volume), result.arteries).overall.dice > 0.99
+
+
+def test_the_fine_pass_betters_the_edges_and_leaves_a_taught_model_alone(neck, volume, result, tmp_path):
+    model, path = load_model("cta"), tmp_path / "ours.safetensors"
+    path.write_bytes(model_bytes(model.network, replace(model.spec, preprocessing=PREPROCESSING)))
+    truth = neck.artery.numpy() > 0.5
+    wrong, refined = (
+        np.sum((one.array > 0) != truth) for one in (segment_cta(volume, model=path), result.arteries)
+    )
+    assert refined < 0.8 * wrong
+
+
 def test_a_gpu_without_memory_gets_smaller_tiles_and_then_the_cpu(volume, monkeypatch):
     tried = []
 
@@ -111,7 +127,7 @@ def test_a_gpu_without_memory_gets_smaller_tiles_and_then_the_cpu(volume, monkey
             raise torch.cuda.OutOfMemoryError("CUDA out of memory")
         return "answer"
 
-    monkeypatch.setattr(predict._Runner, "passes", attempt)
+    monkeypatch.setattr(predict.Runner, "passes", attempt)
     assert predict.predict_cta(volume, load_model("cta"), torch.device("cuda")) == "answer"
     assert [kind for kind, _ in tried] == ["cuda", "cuda", "cpu"]
     assert tried[1][1] < tried[0][1]

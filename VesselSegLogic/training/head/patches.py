@@ -35,12 +35,14 @@ class Patch:
 
     Attributes:
         hu: The image.
-        lumen_hu: The arteries' brightness, as roughly as a scan tells it, or None before it is measured.
+        lumen_hu: The arteries' brightness.
+        told_hu: The same as roughly as a part of the scan tells it, or None before it is measured.
         targets: Stacked: the share of artery, the share of bone, and the artery's label. -1 is unknown.
     """
 
     hu: Tensor
-    lumen_hu: float | None
+    lumen_hu: float
+    told_hu: float | None
     targets: Tensor
 
 
@@ -95,16 +97,21 @@ class Source:
         seen = with_dense_bone(rng, seen) if rng.random() < 0.5 else seen
         hu, nothing = scan(rng, seen, protocol), torch.zeros_like(seen.plain)
         hu = torch.where(within, hu, SOFT_TISSUE_HU)
-        lumen_hu = None if rng.random() < 0.6 else log_uniform(rng, 200, 900)
-        return Patch(hu, lumen_hu, torch.stack([nothing, nothing - 1, nothing]))
+        told_hu = None if rng.random() < 0.6 else log_uniform(rng, 200, 900)
+        return Patch(hu, SOFT_TISSUE_HU, told_hu, torch.stack([nothing, nothing - 1, nothing]))
 
-    def patch(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Patch:
-        """A random view, scanned with a random protocol."""
+    def patch(self, rng: np.random.Generator, shape: tuple[int, ...], *, posed: bool = True) -> Patch:
+        """A random view, scanned with a random protocol.
+
+        One that is not `posed` keeps the scene's own voxels, so that no resampling blurs its thin arteries.
+        """
         if not self.scanned and rng.random() < _ROUTINE_CHANCE:
             return self._routine_patch(rng, shape)
-        seen, within = view(
-            rng, self.scene, self._centre(rng, shape), shape, strength=0.5 if self.scanned else 1
-        )
+        centre, strength = self._centre(rng, shape), 0.5 if self.scanned else 1.0
+        if not posed:
+            middle = (np.array(shape[::-1]) - 1) / 2
+            centre, strength = np.round(centre - middle) + middle, 0
+        seen, within = view(rng, self.scene, centre, shape, strength=strength)
         if self.scanned:
             protocol = Protocol(
                 enhancement_hu=0,
@@ -118,7 +125,7 @@ class Source:
             enhancement_hu = protocol.enhancement_hu
             if rng.random() < _BRIGHT_VEINS_CHANCE:
                 protocol = replace(protocol, late_share=rng.uniform(0.8, 1.15))
-            if rng.random() < _CRISP_CHANCE:
+            if posed and rng.random() < _CRISP_CHANCE:
                 seen = with_crisp_vessels(rng, seen)
             if rng.random() < _DENSE_BONE_CHANCE:
                 seen = with_dense_bone(rng, seen)
@@ -132,9 +139,11 @@ class Source:
         artery = torch.where(seen.labels == UNKNOWN, -1, ramp(seen.artery, 0.2, 0.8))
         bone = torch.full_like(hu, -1) if self.scanned else bone_share(seen).masked_fill_(artery < 0, -1)
         labels = torch.where(artery > 0.3, seen.labels.float(), 0)
-        lumen_hu = SOFT_TISSUE_HU + enhancement_hu * float(np.exp(rng.normal(-0.03, 0.11)))
-        measured = rng.random() >= _UNMEASURED_CHANCE
-        return Patch(hu, lumen_hu if measured else None, torch.stack([artery, bone, labels]) * within)
+        rough_hu = SOFT_TISSUE_HU + enhancement_hu * float(np.exp(rng.normal(-0.03, 0.11)))
+        told_hu = rough_hu if rng.random() >= _UNMEASURED_CHANCE else None
+        return Patch(
+            hu, SOFT_TISSUE_HU + enhancement_hu, told_hu, torch.stack([artery, bone, labels]) * within
+        )
 
 
 def labelled_source(volume: Volume, regions: Segmentation, device: torch.device) -> Source:

@@ -7,7 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...cta.network_input import IN_CHANNELS, OUTPUTS, SPACING_MM, as_network_batch, network_channels
+from ...cta.network_input import (
+    IN_CHANNELS,
+    OUTPUTS,
+    PREPROCESSING,
+    WITH_FINE_PASS,
+    as_network_batch,
+    network_channels,
+)
 from ...networks.architecture import Architecture
 from ...networks.model import ModelSpec
 from ...networks.unet import UNet
@@ -58,15 +65,15 @@ class CtaTask:
     """Patches from a pool of simulated patients that is slowly renewed, and from the user's cases."""
 
     def __init__(self, data: TrainingData[Volume], settings: TrainingSettings, device: torch.device) -> None:
+        self._cases = [labelled_source(*case, device) for case in data.cases]
         self.spec = ModelSpec(
             modality="cta",
             architecture=chosen_architecture(_ARCHITECTURE, settings),
-            preprocessing={"spacing_mm": SPACING_MM},
+            preprocessing=PREPROCESSING if self._cases else WITH_FINE_PASS,
             labels=OUTPUTS,
         )
         self._settings, self._device = settings, device
         self._real = read_anatomy(data.anatomy) if data.anatomy else None
-        self._cases = [labelled_source(*case, device) for case in data.cases]
         self._held_out = [labelled_source(*case, device) for case in data.held_out]
         self._rooms: dict[bool, np.ndarray] = {}
         self._pool: dict[int, tuple[int, Source]] = {}
@@ -105,13 +112,14 @@ class CtaTask:
         return shape if architecture.dimensions == 3 else (_SLAB_SLICES, 2 * shape[1], 2 * shape[2])
 
     def _stacked(self, patches: list[Patch]) -> tuple[Tensor, Tensor]:
-        channels = torch.stack([network_channels(patch.hu, patch.lumen_hu) for patch in patches])
+        channels = torch.stack([network_channels(patch.hu, patch.told_hu) for patch in patches])
         targets = torch.stack([patch.targets for patch in patches])
         targets = torch.cat([targets, voxel_weights(channels, targets)[:, None]], dim=1)
         dimensions = self.spec.architecture.dimensions
         return as_network_batch(channels, dimensions), as_network_batch(targets, dimensions)
 
-    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+    def patches(self, step: int, *, posed: bool = True) -> list[Patch]:
+        """Those of one batch."""
         rng, shape = self._rng(_PATCHES, step), self._shape(step)
         patches = []
         for _ in range(self._settings.batch_size or max(2, round(_BATCH_VOXELS / int(np.prod(shape))))):
@@ -119,8 +127,11 @@ class CtaTask:
                 source = self._cases[rng.integers(len(self._cases))]
             else:
                 source = self._pooled_patient(int(rng.integers(len(_POOL))), step)
-            patches.append(source.patch(rng, shape))
-        return self._stacked(patches)
+            patches.append(source.patch(rng, shape, posed=posed))
+        return patches
+
+    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+        return self._stacked(self.patches(step))
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         return cta_loss(logits, targets, self._settings.loss)

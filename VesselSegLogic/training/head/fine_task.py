@@ -1,0 +1,156 @@
+"""Learning to correct the CTA network's answers voxel by voxel, as a lesson for the training loop.
+
+python -m VesselSegLogic.training.head.fine_task cta-fine.safetensors DATA
+"""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from ...cta.fine_pass import AROUND, LOGIT_SCALE, network_rows, new_network, readings
+from ...cta.network_input import SOFT_TISSUE_HU
+from ...cta.predict import Runner
+from ...networks.device import choose_device
+from ...networks.model import load_model
+from ...networks.sparse import SparseUNet
+from ...networks.weights import save_weights
+from ...volume import Volume
+from ..loop import fit
+from ..settings import TrainingSettings
+from ..tasks import TrainingData
+from .fields import blur, ramp
+from .patches import Patch
+from .task import CtaTask
+
+SETTINGS = TrainingSettings(steps=9000, batch_size=24000, epoch_steps=500, seed=50)
+"""The batch size is in voxels."""
+BATCHES_PER_STEP, VALIDATION_BATCHES = 1 / 6, 24
+"""Of the first network's patches."""
+POSED = (True, True, True, False, False)
+FEWEST_VOXELS, MOST_VOXELS = 100, 10000
+BRIGHTNESS_BIAS, BRIGHTNESS_ERROR, LOGIT_ERROR = 0.03, 0.04, 0.4
+"""A scan's brightness is taken from its brighter voxels, and so reads a little high."""
+COARSEST_BLOCK = 8
+UNTILED_VOXELS = 10**6
+WIDE_WEIGHT = 0.3
+"""Of a voxel deep in a wide artery, where one beside a thread has 1."""
+EDGE_SHARES = (0.25, 0.75)
+"""Sharper than the first network's edge, so that doubt about a vessel does not make it thinner."""
+LUMEN_WEIGHT = 1.4
+"""Overlap is best where a voxel is taken at a little under even odds."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """The voxels of a patch that may be artery: their indices, `readings`, and truth and weight."""
+
+    kji: Tensor
+    read: Tensor
+    targets: Tensor
+    lumen_hu: float
+
+
+def examples_of(patches: Iterable[Patch], runner: Runner) -> Iterator[Example]:
+    """Each patch that has enough such voxels, cut down to a slab where an aorta gives it too many."""
+    for patch in patches:
+        if patch.lumen_hu <= SOFT_TISSUE_HU:
+            continue
+        found = runner.one_pass(Volume(patch.hu.cpu().numpy(), np.eye(4)), patch.told_hu or patch.lumen_hu)
+        if len(found.near) < FEWEST_VOXELS:
+            continue
+        first = max(0, len(found.near) - MOST_VOXELS) // 2
+        kji = found.near[first : first + MOST_VOXELS]
+        artery, at = patch.targets[0].cpu(), tuple(kji.T)
+        weights = (1 - 2 * blur(artery.clamp(min=0), (1.4, 1.4, 1.4))[at]).clamp(min=WIDE_WEIGHT)
+        targets = torch.stack([artery[at].clamp(min=0), weights * (artery[at] >= 0)], dim=1)
+        yield Example(
+            torch.from_numpy(kji).byte(), readings(found, kji).half(), targets.half(), patch.lumen_hu
+        )
+
+
+def _varied_rows(rng: Generator, example: Example) -> Tensor:
+    """Mirrored, shifted against the blocks, and with errors in what the network is told."""
+    kji, read = example.kji.to(torch.long, copy=True), example.read.float()
+    around = torch.arange(AROUND).view(3, 3, 3)
+    for axis in np.flatnonzero(rng.integers(2, size=3)).tolist():
+        kji[:, axis], around = kji[:, axis].max() - kji[:, axis], around.flip(axis)
+    if rng.random() < 0.5:
+        kji, around = kji[:, [0, 2, 1]], around.transpose(1, 2)
+    logits = read[:, AROUND:] + torch.from_numpy(rng.normal(0, LOGIT_ERROR, 2)).float()
+    error = float(np.exp(rng.normal(BRIGHTNESS_BIAS, BRIGHTNESS_ERROR)))
+    return network_rows(
+        kji + torch.from_numpy(rng.integers(COARSEST_BLOCK, size=3)),
+        torch.cat([read[:, around.flatten()], logits], dim=1),
+        SOFT_TISSUE_HU + error * (example.lumen_hu - SOFT_TISSUE_HU),
+    )
+
+
+class FineLesson:
+    """Batches of examples, stacked too far apart to see each other."""
+
+    def __init__(self, examples: list[Example], held_out: list[Example], settings: TrainingSettings) -> None:
+        self._examples, self._held_out, self._settings = examples, held_out, settings
+
+    def _stacked(self, rng: Generator, examples: list[Example]) -> tuple[Tensor, Tensor]:
+        parts, floor = [], 0
+        for example in examples:
+            parts.append(rows := _varied_rows(rng, example))
+            rows[:, 0] += floor
+            floor = int(rows[:, 0].max()) + 2 * COARSEST_BLOCK
+        targets = torch.cat([example.targets.float() for example in examples])
+        return torch.cat(parts), targets
+
+    def batch(self, step: int) -> tuple[Tensor, Tensor]:
+        """The network's rows, and each one's truth and weight."""
+        rng, chosen = np.random.default_rng([self._settings.seed, step]), list[Example]()
+        while sum(len(example.kji) for example in chosen) < (self._settings.batch_size or 1):
+            chosen.append(self._examples[rng.integers(len(self._examples))])
+        return self._stacked(rng, chosen)
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """Cross-entropy."""
+        lumen, weights = ramp(targets[:, 0], *EDGE_SHARES), targets[:, 1]
+        return functional.binary_cross_entropy_with_logits(
+            LOGIT_SCALE * logits.float(), lumen, weights, pos_weight=lumen.new_tensor(LUMEN_WEIGHT)
+        )
+
+    def score(self, network: SparseUNet) -> float:
+        """Dice among the voxels, by their weights."""
+        rows, targets = self._stacked(np.random.default_rng(0), self._held_out)
+        found, true, weights = network(rows) > 0, targets[:, 0] > 0.5, targets[:, 1]
+        return float(2 * weights[found & true].sum() / (weights[found].sum() + weights[true].sum()))
+
+
+def train_fine_network(output: Path, anatomy: Path | None, settings: TrainingSettings = SETTINGS) -> None:
+    """Train from scratch on the answers of the default model, and write the weights."""
+    torch.manual_seed(settings.seed)
+    device = choose_device()
+    task = CtaTask(TrainingData(anatomy), TrainingSettings(seed=settings.seed), device)
+    runner = Runner(load_model("cta"), device, most_voxels=UNTILED_VOXELS)
+    count = round(settings.steps * BATCHES_PER_STEP)
+    held_out, examples = (
+        list(
+            examples_of(
+                (patch for step in steps for patch in task.patches(step, posed=POSED[step % len(POSED)])),
+                runner,
+            )
+        )
+        for steps in (range(VALIDATION_BATCHES), range(VALIDATION_BATCHES, VALIDATION_BATCHES + count))
+    )
+    network = new_network()
+    fit(FineLesson(examples, held_out, settings), network, settings)
+    save_weights(network, output)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Train the network of the CTA's fine pass.")
+    parser.add_argument("output", type=Path)
+    parser.add_argument("anatomy", type=Path, nargs="?", help="as for `vesselseg train cta --anatomy`")
+    train_fine_network(**vars(parser.parse_args()))
