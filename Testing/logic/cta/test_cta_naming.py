@@ -114,14 +114,17 @@ def test_an_external_carotid_is_followed_up_while_its_votes_fade_and_no_further(
 
 
 @pytest.mark.parametrize(("top", "name"), [(119, RECA), (65, UNNAMED)])
-def test_an_external_carotid_without_votes_is_named_if_it_rises_as_high_as_its_twin(top, name):
+def test_an_external_carotid_without_votes_is_named_up_to_where_its_twin_ends(top, name):
     found = prediction(
-        upright(RIGHT, 0, top, votes=UNNAMED),
-        upright(RIGHT, 0, 40, votes=RECA),
-        upright(LEFT, 0, 90, votes=LECA),
+        upright(MIDDLE + 12, votes=RICA),
+        upright(MIDDLE - 12, votes=LICA),
+        vessel((MIDDLE + 22, 40), (MIDDLE + 35, 60), (MIDDLE + 36, 119), votes=UNNAMED),
+        upright(MIDDLE + 22, 0, top, votes=UNNAMED),
+        upright(MIDDLE + 22, 0, 35, votes=RECA),
+        upright(MIDDLE - 22, 0, 90, votes=LECA),
     )
-    assert names_at(found, (RIGHT, 60)) == [name]
-    assert RECA not in names_at(found, (RIGHT, 100))
+    assert names_at(found, (MIDDLE + 22, 60), (MIDDLE + 35, 60)) == [name, UNNAMED]
+    assert RECA not in names_at(found, (MIDDLE + 22, 100))
 
 
 @pytest.mark.parametrize(("top", "names"), [(115, [RVA, LVA, BA]), (81, [UNNAMED, UNNAMED, None])])

@@ -13,7 +13,7 @@ _FORK_NODES = (-14, 3)  # Where the common carotid may end, from where its branc
 _CONFLUENCE_NODES = 25
 _BASILAR_NODES = (6, 20)  # The least that shows it, and as many as surely lie before its tip.
 _EXTERNAL_GAP_MM = 15
-_TWIN_VOTE, _TWIN_MARGIN_MM = 0.25, 4
+_TWIN_WITHIN_MM, _ABREAST_NODES = 8, 30
 
 
 def _on(side: int, right: Artery) -> int:
@@ -57,7 +57,7 @@ def _carotids(tree: Tree) -> dict[int, np.ndarray]:
     return {side: _joined(tree, trunks, right + left, is_free) for side, trunks in sides.items()}
 
 
-def _externals(tree: Tree, is_free: np.ndarray) -> dict[int, np.ndarray]:
+def _externals(tree: Tree, carotids: dict[int, np.ndarray], is_free: np.ndarray) -> dict[int, np.ndarray]:
     """Each side's external carotid. What the network took for a second carotid may be it."""
     right = tree.vote(RECA) + tree.vote(RCCA, RICA) / 2
     left = tree.vote(LECA) + tree.vote(LCCA, LICA) / 2
@@ -69,19 +69,34 @@ def _externals(tree: Tree, is_free: np.ndarray) -> dict[int, np.ndarray]:
         kept = [trunk for trunk in trunks if tree.places[trunk.nodes[-1], 0] > floor_mm]
         line = _joined(tree, kept, right + left, is_free)
         lines[side] = to_top(tree, line, tree.vote(RECA, LECA), is_free)
-    if all(map(len, lines.values())):
+    if all(map(len, (*lines.values(), *carotids.values()))):
         low, high = sorted(lines, key=lambda side: tree.places[lines[side][-1], 0])
-        lines[low] = _as_high_as(tree, lines[low], tree.places[lines[high][-1], 0], is_free)
+        end = _mirrored_between(
+            tree.places[lines[high][-1]], *(tree.places[line] for line in carotids.values())
+        )
+        lines[low] = _run_on_to(tree, lines[low], end, is_free)
     return lines
 
 
-def _as_high_as(tree: Tree, nodes: np.ndarray, twins_top_mm: float, is_free: np.ndarray) -> np.ndarray:
-    """Both external carotids end at about one height. A branch that rises less far is not taken for one."""
-    heights = tree.places[:, 0]
-    vote = np.maximum(tree.vote(RECA, LECA), _TWIN_VOTE * np.minimum(tree.radii_mm, 2))
-    longer = to_top(tree, nodes, vote, is_free & (heights <= twins_top_mm - _TWIN_MARGIN_MM))
-    arrives = heights[longer[-1]] > twins_top_mm - 2 * _TWIN_MARGIN_MM
-    return longer if arrives and not _has_gap(tree, longer[len(nodes) - 1 :]) else nodes
+def _mirrored_between(place: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The twin of a place, in the plane midway between two lines at its height; so the head may be turned."""
+    first, second = (
+        line[np.argsort(np.abs(line[:, 0] - place[0]))[:_ABREAST_NODES]].mean(0) for line in (one, other)
+    )
+    across = (second - first) * (0, 1, 1)
+    return place - 2 * across * ((place - (first + second) / 2) @ across) / max(across @ across, 1)
+
+
+def _run_on_to(tree: Tree, nodes: np.ndarray, end: np.ndarray, is_free: np.ndarray) -> np.ndarray:
+    """An external carotid that stops well below where its twin ends, if a lumen leads on to there."""
+    distances_mm = np.where(is_free, np.linalg.norm(tree.places - end, axis=1), np.inf)
+    nearest = int(distances_mm.argmin())
+    if distances_mm[nearest] > _TWIN_WITHIN_MM or tree.places[nodes[-1], 0] > end[0] - _TWIN_WITHIN_MM:
+        return nodes
+    link = _link(tree, nearest, nodes, tree.vote(RECA, LECA), is_free)
+    if not len(link) or _has_gap(tree, link):
+        return nodes
+    return np.r_[nodes[: np.flatnonzero(nodes == link[-1])[0]], link[::-1]]
 
 
 def _name_carotid(tree: Tree, labels: np.ndarray, side: int, nodes: np.ndarray, branch: np.ndarray) -> None:
@@ -146,6 +161,6 @@ def name_nodes(tree: Tree) -> np.ndarray:
     for side, nodes in carotids.items():
         labels[nodes] = _on(side, RICA)
     _name_vertebrobasilar(tree, labels)
-    for side, branch in _externals(tree, ~tree.around(np.flatnonzero(labels))).items():
+    for side, branch in _externals(tree, carotids, ~tree.around(np.flatnonzero(labels))).items():
         _name_carotid(tree, labels, side, carotids[side], branch)
     return labels
