@@ -19,14 +19,14 @@ from ..muon import Muon
 from ..settings import TrainingSettings
 from .examples import simulate_example
 
-EXAMPLE_COUNT = 33000
-SETTINGS = TrainingSettings(steps=9000, batch_size=32, learning_rate=0.003)
+EXAMPLE_COUNT = 73000
+SETTINGS = TrainingSettings(steps=21000, batch_size=32, learning_rate=0.003)
 
 _HEADS = ("sizes", "extents")
 _WEIGHT_DECAY, _GRADIENT_LIMIT = 0.1, 1.0
 _CONDITION_JITTER = 0.025
-_EXACT_WITHIN_MM = 0.05
-_HOPELESS_FROM_MM = 0.2  # A section whose foretold error is larger counts for less.
+_EXACT_WITHIN_MM = 0.15
+_HOPELESS_FROM_MM = 0.12  # A section whose foretold error is larger counts for less.
 _USUAL_REACH_MM = 6.0
 
 
@@ -83,7 +83,7 @@ def loss_of(weights: dict[str, Tensor], batch: list[Tensor]) -> Tensor:
     missed = (sizes[..., NARROWEST].detach() - diameters[..., NARROWEST]).abs()
     surprise = sizes[..., LOG_ERROR] + (missed + 1e-3) * torch.exp(-sizes[..., LOG_ERROR])
     of_sizes = errors_mm(sizes[..., :LOG_ERROR], diameters) @ torch.tensor([1, 0.3, 0.4])
-    hopelessness = (sizes[..., LOG_ERROR].detach().exp() * unit_mm[..., 0] / _HOPELESS_FROM_MM).clamp(1, 3)
+    hopelessness = (sizes[..., LOG_ERROR].detach().exp() * unit_mm[..., 0] / _HOPELESS_FROM_MM).clamp(1, 4)
     of_section = (of_sizes + errors_mm(found_extents, extents).mean(2)) / hopelessness + 0.02 * surprise
     return (of_section * (1 + is_throat)).mean()
 
