@@ -92,6 +92,16 @@ def test_one_side_of_a_part_of_the_neck_gets_no_name_of_the_other_side(volume):
     assert not [name for name in names if name.startswith("L")]
 
 
+@pytest.mark.parametrize("part", [np.s_[:45], np.s_[30:75]])
+def test_arteries_that_the_scans_ends_cut_are_measured_and_not_called_occluded(volume, result, part):
+    whole = {artery.vessel: artery.stenosis for artery in result.lumen.arteries}
+    arteries = analyse_cta(replace(volume, array=volume.array[part])).lumen.arteries
+    measured = [artery for artery in arteries if artery.stenosis and whole.get(artery.vessel)]
+    assert len(measured) >= 4
+    assert all(artery.stenosis.percent < whole[artery.vessel].percent + 10 for artery in measured)
+    assert not [artery for artery in arteries if "occlu" in artery.status]
+
+
 def test_arteries_of_1100_hu_are_not_taken_for_bone(neck):
     result = separate(scanned(neck, enhancement_hu=1060, late_share=0.3, bone_gain=1.3))
     assert np.mean(result.arteries.array[neck.artery > 0.99] > 0) > 0.9
