@@ -1,7 +1,5 @@
 """Keeping small aneurysms in the angiogram where the network takes them for the bone that they lie on."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..metrics.regions import NEIGHBOURHOOD, Region
@@ -14,33 +12,19 @@ from .prediction import Prediction
 
 _REACH_MM = 7
 _LARGEST_CORE_MM3 = 60
-# Shares of the arteries' enhancement: the range of blood, the least and the mean around a core, and the
-# least within one.
+# Shares of the arteries' enhancement: the range of blood, and the least and the mean around a core.
 _DIMMEST, _BRIGHTEST = 0.45, 1.3
 _LEAST_AROUND, _MEAN_AROUND = 0.3, 0.66
-_LEAST_IN_CORE = 0.8
 _WITHIN_VOXEL, _NOISE_SIGMAS = 0.35, 1.5
 _SPARED_LOGIT = -6.0
 _IS_FACE = np.abs(NEIGHBOURHOOD).sum(axis=1) == 1
 
 
-@dataclass(frozen=True, eq=False)
-class _Detail:
-    """The scan's own voxels, which show a thin plate of bone that the network's average to blood."""
-
-    found: Prediction
-    volume: Volume
-    lumen_hu: float
-    noise_hu: float
-
-    def even(self, voxels: np.ndarray, least: float) -> np.ndarray:
-        """Those of the network's voxels that nowhere hold less than this share, or more than blood."""
-        kji = np.column_stack(np.unravel_index(voxels, self.found.bone.shape))
-        within = self.found.scan.ras_of(kji[:, None] + _WITHIN_VOXEL * NEIGHBOURHOOD)
-        enhancement_hu = self.lumen_hu - SOFT_TISSUE_HU
-        shares = (sample(self.volume, within) - SOFT_TISSUE_HU) / enhancement_hu
-        slack = _NOISE_SIGMAS * self.noise_hu / enhancement_hu
-        return voxels[((shares > least - slack) & (shares < _BRIGHTEST + slack)).all(axis=1)]
+def _without_plates(found: Prediction, volume: Volume, voxels: np.ndarray, brightest_hu: float) -> np.ndarray:
+    """A thin plate of bone may average to the brightness of blood, but not in the scan's own voxels."""
+    kji = np.column_stack(np.unravel_index(voxels, found.bone.shape))
+    within = found.scan.ras_of(kji[:, None] + _WITHIN_VOXEL * NEIGHBOURHOOD)
+    return voxels[(sample(volume, within) < brightest_hu).all(axis=1)]
 
 
 def spare_sacs(found: Prediction, volume: Volume, lumen_hu: float) -> None:
@@ -48,7 +32,8 @@ def spare_sacs(found: Prediction, volume: Volume, lumen_hu: float) -> None:
 
     The blurred rim of a bone is as bright, but too thin to have a core. Marrow has one, but a large one.
     """
-    shape, detail = found.bone.shape, _Detail(found, volume, lumen_hu, estimate_noise_hu(volume))
+    shape, slack_hu = found.bone.shape, _NOISE_SIGMAS * estimate_noise_hu(volume)
+    brightest_hu = SOFT_TISSUE_HU + _BRIGHTEST * (lumen_hu - SOFT_TISSUE_HU) + slack_hu
     lumen = Region(np.flatnonzero(is_met := found.artery.ravel() > 0), shape)
     steps = NEIGHBOURHOOD @ lumen.strides
 
@@ -72,5 +57,6 @@ def spare_sacs(found: Prediction, volume: Volume, lumen_hu: float) -> None:
     cores = joined[is_core & (found.bone.take(joined) > _SPARED_LOGIT / 2)]
     pieces = pieces_of(Region(cores, shape))
     is_small = np.bincount(pieces) * found.scan.voxel_volume_mm3 <= _LARGEST_CORE_MM3
-    cores = detail.even(cores[is_small[pieces]], _LEAST_IN_CORE)
-    found.bone.put(detail.even(blood_like(around(cores, steps)), -np.inf), _SPARED_LOGIT)
+    cores = _without_plates(found, volume, cores[is_small[pieces]], brightest_hu)
+    spared = _without_plates(found, volume, blood_like(around(cores, steps)), brightest_hu)
+    found.bone.put(spared, _SPARED_LOGIT)

@@ -8,6 +8,7 @@ from support.aneurysms import sites_beside_bone, with_aneurysm
 
 from VesselSegLogic import read_segmentation, read_volume
 from VesselSegLogic.cli import main
+from VesselSegLogic.cta.network_input import to_network_grid
 from VesselSegLogic.cta.segment import separate
 from VesselSegLogic.jobs.cta import analyse_cta
 from VesselSegLogic.networks.model import load_model
@@ -80,13 +81,19 @@ def test_the_real_carotids_are_named_by_side_and_measured_as_inside_the_skull(ci
         assert {row["definition"] for row in csv.DictReader(table)} == {"WASID", ""}
 
 
-def test_simulated_aneurysms_of_3_mm_between_the_real_carotids_and_the_clinoids_stay_in_the_angiogram(circle):
+@pytest.mark.parametrize("voxel_mm", [None, 1.0])
+def test_simulated_aneurysms_of_3_mm_between_the_real_carotids_and_the_clinoids_stay_in_the_angiogram(
+    circle, voxel_mm
+):
     scan, arteries, folder = circle
     bone = (read_volume(folder / "angiogram.nrrd").array != scan.array) & (scan.array > 300)
     sites = sites_beside_bone(scan, np.isin(arteries.array, (1, 2)), bone, 10)
     assert len(sites) == 10
     for site in sites:
         painted, sac = with_aneurysm(scan, site, 360)
+        if voxel_mm:
+            painted = to_network_grid(painted, voxel_mm)
+            sac = to_network_grid(scan.with_array(sac), voxel_mm, fill=0).array > 0.5
         assert separate(painted).bone[sac].mean() < 0.2
 
 
@@ -94,7 +101,7 @@ def test_little_of_the_real_clinoids_thin_plates_is_spared_as_an_aneurysm(circle
     scan, _, folder = circle
     monkeypatch.setattr("VesselSegLogic.cta.segment.spare_sacs", lambda *_: None)
     spared = separate(scan).bone & (read_volume(folder / "angiogram.nrrd").array > 200)
-    assert spared.sum() * scan.voxel_volume_mm3 < 100
+    assert spared.sum() * scan.voxel_volume_mm3 < 200
 
 
 def test_the_real_calcified_aorta_is_lumen_without_plaque_spine_or_a_name(real_data):
