@@ -5,7 +5,6 @@ import numpy as np
 from ..errors import InputError
 from ..findings import Finding
 from ..volume import Volume
-from .noise import estimate_noise_hu
 from .prediction import Prediction
 
 _SHORTEST_SIDE_MM = 8
@@ -35,10 +34,10 @@ def checked_lumen_hu(found: Prediction) -> float:
     return lumen_hu
 
 
-def calcium_from_hu(volume: Volume, found: Prediction) -> float:
+def calcium_from_hu(found: Prediction, noise_hu: float) -> float:
     """The value above which a voxel in or beside this scan's arteries is too bright to be blood."""
     brightest_blood = np.percentile(found.scan.array[tuple(found.near[found.near_above(0)].T)], 97)
-    return float(_CALCIUM_OVER_LUMEN * brightest_blood + _CALCIUM_NOISE_SIGMAS * estimate_noise_hu(volume))
+    return float(_CALCIUM_OVER_LUMEN * brightest_blood + _CALCIUM_NOISE_SIGMAS * noise_hu)
 
 
 def scan_findings(volume: Volume, brightness_hu: float) -> list[Finding]:

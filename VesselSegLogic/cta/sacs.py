@@ -7,7 +7,6 @@ from ..metrics.topology import pieces_of
 from ..volume import Volume
 from .lumen.curves import sample
 from .network_input import SOFT_TISSUE_HU
-from .noise import estimate_noise_hu
 from .prediction import Prediction
 
 _REACH_MM = 7
@@ -27,12 +26,12 @@ def _without_plates(found: Prediction, volume: Volume, voxels: np.ndarray, brigh
     return voxels[(sample(volume, within) < brightest_hu).all(axis=1)]
 
 
-def spare_sacs(found: Prediction, volume: Volume, lumen_hu: float) -> None:
+def spare_sacs(found: Prediction, volume: Volume, lumen_hu: float, noise_hu: float) -> None:
     """In place, count as no bone each small blob that is as bright as blood and joins an artery.
 
     The blurred rim of a bone is as bright, but too thin to have a core. Marrow has one, but a large one.
     """
-    shape, slack_hu = found.bone.shape, _NOISE_SIGMAS * estimate_noise_hu(volume)
+    shape, slack_hu = found.bone.shape, _NOISE_SIGMAS * noise_hu
     brightest_hu = SOFT_TISSUE_HU + _BRIGHTEST * (lumen_hu - SOFT_TISSUE_HU) + slack_hu
     lumen = Region(np.flatnonzero(is_met := found.artery.ravel() > 0), shape)
     steps = NEIGHBOURHOOD @ lumen.strides

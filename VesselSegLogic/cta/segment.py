@@ -18,6 +18,7 @@ from .contrast import calcium_from_hu, check_extent, checked_lumen_hu, scan_find
 from .fine_pass import redraw_edges
 from .naming import label_arteries
 from .network_input import WITH_FINE_PASS
+from .noise import estimate_noise_hu
 from .outline import outline
 from .points import checked_points
 from .predict import predict_cta
@@ -57,12 +58,12 @@ def separate(
     loaded = load_model("cta", model)
     found = predict_cta(volume, loaded, choose_device(device), progress_within(progress, 0, 0.85))
     progress(0.85, "Outlining the arteries")
-    lumen_hu = checked_lumen_hu(found)
-    calcium_hu, findings = calcium_from_hu(volume, found), scan_findings(volume, lumen_hu)
+    lumen_hu, noise_hu = checked_lumen_hu(found), estimate_noise_hu(volume)
+    calcium_hu, findings = calcium_from_hu(found, noise_hu), scan_findings(volume, lumen_hu)
     if loaded.spec.preprocessing == WITH_FINE_PASS:
         redraw_edges(found, lumen_hu)
     connect_arteries(found, lumen_hu)
-    spare_sacs(found, volume, lumen_hu)
+    spare_sacs(found, volume, lumen_hu, noise_hu)
     names = label_arteries(found)
     keep_threads_whole(found, volume)
     labels, bone = outline(volume, without_plaque(found, names) if keep_plaque else found, names, calcium_hu)
