@@ -219,7 +219,7 @@ def test_a_thin_carotid_beyond_a_tight_stenosis_has_not_collapsed_if_the_other_i
 def test_a_gap_in_the_mask_is_measured_in_the_scan_and_noted(phantom):
     artery = measure_lumen(*relabelled(phantom, -10, 0)).arteries[0]
     assert artery.stenosis.percent == pytest.approx(phantom.percent, abs=5)
-    assert "that the mask lacks" in artery.note
+    assert "Its mask is broken for" in artery.note
 
 
 def test_an_unnamed_stretch_is_measured_with_the_artery_that_it_interrupts():

@@ -80,10 +80,8 @@ def siblings_of(parent: str, child: str) -> list[str]:
 
 def route_name(vessel: str, taken: Collection[str]) -> str:
     """For a route that starts with an artery. A route that is broken has a name for each part."""
-    return next(
-        (name for name, chain in ROUTES.items() if vessel in chain and name not in taken and vessel != "BA"),
-        vessel,
-    )
+    names = () if kind_of(vessel) in ("BA", *CEREBRAL) else ROUTES
+    return next((name for name in names if vessel in ROUTES[name] and name not in taken), vessel)
 
 
 def is_upstream(vessel: str, other: str) -> bool:

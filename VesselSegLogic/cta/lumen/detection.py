@@ -73,7 +73,7 @@ def remarks_on(route: Profile, vessel: str) -> Iterator[str]:
         )
     bridged = sum(route.causes[index] == GAP and route.states[index] == MEASURED for index in own)
     if bridged >= steps_in(_TAPER_MM):
-        yield f"{bridged * STEP_MM:.0f} mm that the mask lacks were followed in the scan."
+        yield f"Its mask is broken for {bridged * STEP_MM:.0f} mm, where the lumen was measured in the scan."
 
 
 def _own_vessels(route: Profile) -> list[str]:

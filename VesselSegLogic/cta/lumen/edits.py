@@ -1,5 +1,6 @@
 """A reader's changes to a result. Each gives a new result, whose rows and order follow its lesions."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -15,6 +16,7 @@ from .result import (
     DISMISSED,
     EDITED,
     NEAR_OCCLUSION,
+    NOT_FOUND,
     OCCLUSION,
     STENOSIS,
     UNSEEN,
@@ -28,14 +30,14 @@ from .summary import free_id, with_lesions
 
 _SAME_PLACE_MM, _SAME_LUMEN_MM = 5.0, 1.5
 _WITH_CALIPERS = "Measured with the reader's calipers."
-_NOT_FOUND = "no finding"
+_NOTHING = "no finding"
 """What a lesion was found as, while the reader who added it has it dismissed."""
 
 
 def confirm(result: LumenResult, lesion_id: str) -> LumenResult:
     """Agree with a lesion as it stands, also after dismissing it. One that was changed stays marked so."""
     lesion = result.lesion(lesion_id)
-    if lesion.found_as == _NOT_FOUND:
+    if lesion.found_as == _NOTHING:
         return _with(result, replace(lesion, review=ADDED, found_as=""))
     review = ADDED if lesion.review == ADDED else EDITED if lesion.found_as else CONFIRMED
     return _with(result, replace(lesion, review=review))
@@ -44,7 +46,7 @@ def confirm(result: LumenResult, lesion_id: str) -> LumenResult:
 def dismiss(result: LumenResult, lesion_id: str) -> LumenResult:
     """Take a lesion out of its artery's row. It stays in the list, last."""
     lesion = result.lesion(lesion_id)
-    found_as = _NOT_FOUND if lesion.review == ADDED else lesion.found_as
+    found_as = _NOTHING if lesion.review == ADDED else lesion.found_as
     return _with(result, replace(lesion, review=DISMISSED, found_as=found_as))
 
 
@@ -54,6 +56,11 @@ def comment(result: LumenResult, lesion_id: str, text: str) -> LumenResult:
     return replace(
         result, lesions=tuple(replace(one, comment=text) if one is own else one for one in result.lesions)
     )
+
+
+def restore(result: LumenResult, earlier: Lesion) -> LumenResult:
+    """Put a lesion back as it was on the same routes, with the comment that it has now."""
+    return _with(result, replace(earlier, comment=result.lesion(earlier.id).comment))
 
 
 def add_lesion(
@@ -97,6 +104,8 @@ def move_points(
     if reference is None and lesion.stenosis and len(rules) == 1:
         reference = lesion.stenosis.reference
     moved = _placed(route, lesion.kind, narrowest, reference)
+    if lesion.remark == _WITH_CALIPERS and narrowest == before and not _is_known(route, before):
+        moved = _held_at(route, lesion, reference)
     result = _changed(result, lesion, moved)
     if lesion.remark == _WITH_CALIPERS and (old := lesion.stenosis) and (new := moved.stenosis):
         if old.narrowest == new.narrowest and old.min_diameter_mm != new.min_diameter_mm:
@@ -115,7 +124,10 @@ def set_kind(result: LumenResult, lesion_id: str, kind: str) -> LumenResult:
         high_percent = 100.0 if kind == UNSEEN else None
         return _changed(result, lesion, replace(lesion, kind=kind, high_percent=high_percent, remark=""))
     route = _route_of(result, lesion)
-    new = _placed(route, kind, _section_of(route, lesion), None)
+    section = _section_of(route, lesion)
+    if kind == STENOSIS and not _is_known(route, section):
+        raise InputError("The lumen was not measured here. Draw a caliper across it in the cross-section.")
+    new = _placed(route, kind, section, None)
     if kind != STENOSIS:
         new = replace(new, start=lesion.start, stop=lesion.stop, length_mm=lesion.length_mm)
     return _changed(result, lesion, new)
@@ -127,10 +139,15 @@ def set_calipers(
     min_diameter_mm: float | None = None,
     reference_diameter_mm: float | None = None,
 ) -> LumenResult:
-    """Replace a stenosis's diameters with the reader's. It then has no range, and its areas are circles."""
-    lesion = result.lesion(lesion_id)
+    """Replace a stenosis's diameters with the reader's. It then has no range, and its areas are circles.
+
+    A minimum diameter makes a stenosis of any other lesion, also where the lumen was not measured.
+    """
+    before = lesion = result.lesion(lesion_id)
+    if not lesion.stenosis and min_diameter_mm is not None:
+        lesion = _held_at(_route_of(result, lesion), lesion, None)
     if (stenosis := lesion.stenosis) is None:
-        raise InputError("Only a stenosis has calipers. Make this finding a stenosis first.")
+        raise InputError("Only a stenosis has a reference. Give this finding's minimum diameter first.")
     narrow_mm = stenosis.min_diameter_mm if min_diameter_mm is None else float(min_diameter_mm)
     normal_mm = (
         stenosis.reference_diameter_mm if reference_diameter_mm is None else float(reference_diameter_mm)
@@ -146,7 +163,7 @@ def set_calipers(
         low_percent=None,
         high_percent=None,
     )
-    return _changed(result, lesion, replace(lesion, stenosis=stenosis, remark=_WITH_CALIPERS))
+    return _changed(result, before, replace(lesion, stenosis=stenosis, remark=_WITH_CALIPERS))
 
 
 def merged(result: LumenResult, other: LumenResult) -> LumenResult:
@@ -201,14 +218,30 @@ def carry_over(old: LumenResult, new: LumenResult) -> LumenResult:
     return with_lesions(new, [*kept, *fresh], {one.vessel for one in kept if one.review})
 
 
-def _renamed(lesion: Lesion, new: LumenResult) -> Lesion:
-    """The lesion in the artery that now runs through its place, if its own no longer comes near."""
-    near = [
+def removed_with(old: LumenResult, new: LumenResult, vessels: Collection[str]) -> list[Lesion]:
+    """The lesions of some arteries, whose masks the reader has changed, that no longer lie in any artery."""
+    return [
+        lesion
+        for lesion in old.lesions
+        if lesion.vessel in vessels
+        and lesion.route
+        and _renamed(lesion, new).vessel not in {vessel for _, vessel, _ in _sections_near(lesion, new)}
+    ]
+
+
+def _sections_near(lesion: Lesion, new: LumenResult) -> list[tuple[float, str, str]]:
+    """The distance, the artery and the segment of each."""
+    return [
         (distance_mm, route.vessels[index], route.segments[index])
-        for route in (new.routes if lesion.ras and lesion.review else ())
+        for route in (new.routes if lesion.ras else ())
         for index, distance_mm in enumerate(np.linalg.norm(route.points_ras - lesion.ras, axis=1))
         if distance_mm <= _SAME_PLACE_MM
     ]
+
+
+def _renamed(lesion: Lesion, new: LumenResult) -> Lesion:
+    """The lesion in the artery that now runs through its place, if its own no longer comes near."""
+    near = _sections_near(lesion, new) if lesion.review or lesion.comment else []
     if not near or lesion.vessel in {vessel for _, vessel, _ in near} or min(near)[0] > _SAME_LUMEN_MM:
         return lesion
     return replace(lesion, vessel=min(near)[1], segment=min(near)[2])
@@ -223,7 +256,8 @@ def _earlier(name: str) -> str:
 
 
 def _is_same(old: LumenResult, lesion: Lesion, new: LumenResult, other: Lesion) -> bool:
-    is_kind = other.kind == lesion.kind or (other.kind in lesion.found_as.replace("not seen", UNSEEN).split())
+    found_as = lesion.found_as.replace("not seen", UNSEEN).replace(NOT_FOUND, UNSEEN)
+    is_kind = other.kind in (lesion.kind, *found_as.split())
     if not (lesion.route and other.route):
         return is_kind and lesion.vessel == other.vessel
     here, there = (
@@ -290,9 +324,30 @@ def _placed(route: Profile, kind: str, section: int, reference: int | None) -> L
     return stenosis_lesion(calibre, stenosis)
 
 
+def _is_known(route: Profile, section: int) -> bool:
+    return bool(Calibre(route).is_known[section])
+
+
+def _held_at(route: Profile, lesion: Lesion, reference: int | None) -> Lesion:
+    """A stenosis in a lesion's very place, which awaits the reader's minimum diameter."""
+    section, calibre = _section_of(route, lesion), Calibre(route)
+    own = (int(index) for index in route.sections_of(lesion.vessel) if calibre.is_known[index])
+    beside = min(own, key=lambda index: abs(index - section), default=section)
+    nearest = _placed(route, STENOSIS, beside, reference).stenosis
+    assert nearest
+    definition = calibre.definition_between(section, nearest.reference)
+    stenosis = replace(nearest, narrowest=section, definition=definition, min_diameter_mm=np.nan)
+    return replace(lesion, kind=STENOSIS, stenosis=stenosis, high_percent=None, cause="")
+
+
 def _changed(result: LumenResult, before: Lesion, after: Lesion) -> LumenResult:
-    review = ADDED if before.review == ADDED or before.found_as == _NOT_FOUND else EDITED
-    found_as = "" if review == ADDED else before.found_as or before.summary
+    if before.review == DISMISSED:
+        raise InputError("This finding is dismissed. Confirm it to bring it back, and then change it.")
+    review, found_as = EDITED, before.found_as or before.summary
+    if before.review == ADDED:
+        review, found_as = ADDED, ""
+    elif (after.summary, after.vessel) == (found_as, before.vessel):
+        review, found_as = CONFIRMED, ""
     return _with(
         result, replace(after, id=before.id, review=review, comment=before.comment, found_as=found_as)
     )

@@ -76,9 +76,7 @@ def missing_from(
             remark = "Not found. It is often absent, or too thin to see."
         else:
             remark = ""
-            lesions.append(
-                _unseen(vessel, "It should be in view, and was not found: absent, missed or occluded.")
-            )
+            lesions.append(_unseen(vessel, "It should be in view, so it is absent, missed or occluded."))
         rows[vessel] = ArteryLumen(vessel, NOT_TRACED, remark=remark)
     for end in loose_ends:
         if _ends_in_pica(tree, end):

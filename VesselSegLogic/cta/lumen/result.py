@@ -18,6 +18,8 @@ NOT_ASSESSED = "not assessed"
 NOT_TRACED = "not traced"
 NEAR_OCCLUSION = "near-occlusion"
 OCCLUDED = "occluded"
+NOT_FOUND = "not found"
+"""What a reader is told of an artery that is NOT_TRACED."""
 
 # The kinds of lesion, with NEAR_OCCLUSION.
 STENOSIS = "stenosis"
@@ -54,6 +56,17 @@ EXTENT_ANGLES = (np.arange(12) + 0.25) * 2 * np.pi / 12
 _CHOICE_ERROR = 0.045  # Of the ratio, for where the two sections are taken.
 _CONTOUR_POINTS = 48
 _T = TypeVar("_T")
+
+
+def full_name(vessel: str) -> str:
+    """Such as "right internal carotid artery". A name of the user's own stays as it is."""
+    artery = ARTERY_BY_NAME.get(vessel)
+    return f"{artery.side or ''} {artery.kind}".strip().lower() if artery else vessel
+
+
+def capitalized(text: str) -> str:
+    """With its first letter in upper case, and the others as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def _unknown() -> np.ndarray:
@@ -220,11 +233,14 @@ class Stenosis:
         return next((grade for start, grade in grades.items() if round(self.percent) >= start), "under 30%")
 
     @property
+    def span(self) -> str:
+        """The range, such as "66-78"; or ""."""
+        return "" if self.low_percent is None else f"{self.low_percent:.0f}-{self.high_percent:.0f}"
+
+    @property
     def summary(self) -> str:
         """Such as "72% stenosis (66-78%, NASCET)"."""
-        has_range = self.low_percent is not None
-        span = f"{self.low_percent:.0f}-{self.high_percent:.0f}%, " if has_range else ""
-        return f"{self.percent:.0f}% stenosis ({span}{self.definition})"
+        return f"{self.percent:.0f}% stenosis ({self.span and f'{self.span}%, '}{self.definition})"
 
 
 @dataclass(frozen=True)
@@ -293,9 +309,7 @@ class Lesion:
     @property
     def place(self) -> str:
         """Such as "right internal carotid artery, bulb"."""
-        artery = ARTERY_BY_NAME.get(self.vessel)
-        name = f"{artery.side or ''} {artery.kind}".strip().lower() if artery else self.vessel
-        return ", ".join(filter(None, (name, self.segment)))
+        return ", ".join(filter(None, (full_name(self.vessel), self.segment)))
 
     @property
     def summary(self) -> str:
@@ -304,6 +318,8 @@ class Lesion:
             return self.stenosis.summary
         if self.kind != UNSEEN:
             return self.kind
+        if not self.ras:
+            return NOT_FOUND
         length = f"{max(self.length_mm, 1):.0f} mm " if self.length_mm else ""
         return f"{length}not seen" + (f" ({self.cause})" if self.cause else "")
 

@@ -19,9 +19,11 @@ from .result import (
     NEAR_OCCLUSION,
     NOT_ASSESSED,
     NOT_EVALUATED,
+    NOT_FOUND,
     NOT_TRACED,
     OCCLUDED,
     OCCLUSION,
+    SCAN_EDGE,
     STENOSIS,
     UNSEEN,
     ArteryLumen,
@@ -58,10 +60,12 @@ def _identified(lesions: list[Lesion]) -> list[Lesion]:
     return lesions
 
 
-def _rank(lesion: Lesion) -> tuple[bool, int, bool, float]:
+def _rank(lesion: Lesion) -> tuple[float, ...]:
     percent = lesion.stenosis.percent if lesion.stenosis else lesion.high_percent or 0
-    is_lesser = lesion.kind == OCCLUSION and not is_large_vessel(lesion.vessel)
-    return lesion.review == DISMISSED, _KINDS.index(lesion.kind), is_lesser, -percent
+    is_lesser = lesion.kind in (OCCLUSION, UNSEEN) and not is_large_vessel(lesion.vessel)
+    is_lesser |= lesion.cause == SCAN_EDGE
+    order = lesion.review == DISMISSED, _KINDS.index(lesion.kind), is_lesser
+    return *order, -round(percent, -1 if lesion.kind == UNSEEN else 6), -(lesion.length_mm or np.inf)
 
 
 def _ordered(lesions: list[Lesion]) -> tuple[Lesion, ...]:
@@ -159,5 +163,7 @@ def _finding(artery: ArteryLumen) -> Finding:
     if artery.status == MEASURED:
         return Finding("lumen_remark", artery.note, artery.vessel)
     is_said = artery.status in (OCCLUDED, NEAR_OCCLUSION)
-    message = artery.note if is_said else f"{artery.status.capitalize()}. {artery.note}"
+    is_said |= artery.note.lower().startswith(NOT_FOUND)
+    status = NOT_FOUND if artery.status == NOT_TRACED else artery.status
+    message = artery.note if is_said else f"{status.capitalize()}. {artery.note}"
     return Finding("lumen_" + artery.status.replace(" ", "_").replace("-", "_"), message, artery.vessel)
