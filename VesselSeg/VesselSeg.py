@@ -10,9 +10,11 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadab
 from VesselSegLib import self_test
 from VesselSegLib.flow.dicom_plugin import register_dicom_plugin
 from VesselSegLib.sample_data import register_sample_data
-from VesselSegLib.widgets.layouts import register_layouts
+from VesselSegLib.widgets.layouts import is_tall_screen, register_layouts
 
 from VesselSegLogic.core.resources import resource_path
+
+_DATA_PROBE = "DataProbeCollapsibleWidget"
 
 
 class VesselSeg(ScriptedLoadableModule):
@@ -48,6 +50,8 @@ class VesselSeg(ScriptedLoadableModule):
 class VesselSegWidget(ScriptedLoadableModuleWidget):
     """Passes Slicer's calls on to the tabs."""
 
+    _folded: Any = None
+
     def setup(self) -> None:
         from VesselSegLib.logic import Logic
         from VesselSegLib.tabs import Tabs
@@ -59,9 +63,16 @@ class VesselSegWidget(ScriptedLoadableModuleWidget):
 
     def enter(self) -> None:
         self.tabs.enter()
+        # On a small screen, Slicer's Data Probe would take a third of the panel.
+        probe = slicer.util.mainWindow() and slicer.util.mainWindow().findChild("QWidget", _DATA_PROBE)
+        self._folded = probe if probe and not (probe.collapsed or is_tall_screen()) else None
+        if self._folded:
+            self._folded.collapsed = True
 
     def exit(self) -> None:
         self.tabs.leave()
+        if self._folded:
+            self._folded.collapsed = False
 
     def cleanup(self) -> None:
         self.tabs.close()

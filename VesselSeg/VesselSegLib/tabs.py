@@ -17,9 +17,12 @@ from .widgets.panel import Panel, set_silently
 from .widgets.status import Status
 from .worker.interpreter import PYTHON_VARIABLE, choose_python, chosen_python
 
-# Loaded together with the Flow tab, these would make one pause of 0.4 s.
-_LOADED_AHEAD = ("flow.correction.correct", "io.pcmri.read", "flow.quantification.measure", "jobs.flow")
-_IDLE_MS = 300
+# Loaded when they are first needed, these would make one pause of 0.5 s.
+_LOADED_AHEAD = (
+    *("scipy.special", "scipy.ndimage", "VesselSegLogic.flow.correction.correct"),
+    *(f"VesselSegLogic.{name}" for name in ("io.pcmri.read", "flow.quantification.measure", "jobs.flow")),
+)
+_IDLE_MS = 200
 _PANELS = (
     "cta.cta_panel:CtaPanel",
     "flow.flow_panel:FlowPanel",
@@ -46,7 +49,7 @@ class Tabs(Panel):
         self.on(self.ui.pythonEdit.currentPathChanged, self._choose_python)
         self.on(self.ui.tabs.currentChanged, self._tab_chosen)
         for turn, module in enumerate(_LOADED_AHEAD, start=1):
-            qt.QTimer.singleShot(turn * _IDLE_MS, partial(pkgutil.resolve_name, f"VesselSegLogic.{module}"))
+            qt.QTimer.singleShot(turn * _IDLE_MS, partial(pkgutil.resolve_name, module))
 
     def panel(self, tab: int) -> Any:
         """Show a tab, and return its panel."""

@@ -89,7 +89,7 @@ def _write_dicom(result: Exportable, folder: Path) -> None:
     from ..io.export.dicom_series import angiogram_images, projection_images
     from ..io.export.dicom_sr import make_sr
     from ..io.export.projection import angiogram_window
-    from ..report.cta_summary import summary_text
+    from ..report.cta_summary import further_notes, lesion_details, lesion_heading, summary_text
     from ..report.key_images import key_images
 
     source, measured = read_source(result.source_files), result.measured
@@ -102,8 +102,13 @@ def _write_dicom(result: Exportable, folder: Path) -> None:
             changes = {row["vessel"]: row for row in reserve_table(reserve).rows}
             rows = [{**changes.get(row["vessel"], {}), **row} for row in rows]
             findings += [other for other in reserve.findings if not other.message.startswith("After: ")]
-        reading = result.reading
-        lesions, summary = (lesion_rows(reading.lumen), summary_text(reading)) if reading else ([], [])
+        lesions, summary = [], []
+        if reading := result.reading:
+            findings, summary = further_notes(findings), summary_text(reading, result.scan)
+            lesions = [
+                row | {"status": f"{lesion_heading(one)}.", "note": lesion_details(one)}
+                for row, one in zip(lesion_rows(reading.lumen), reading.lumen.lesions, strict=True)
+            ]
         report = make_sr(seg, names, source, rows=rows, findings=findings, lesions=lesions, summary=summary)
         report.save_as(folder / "measurements.dcm")
     if result.reading and result.scan:

@@ -161,9 +161,11 @@ def _with_reading(result: Exportable, stored: Reading | None, *, is_current: boo
         lumen = measure_lumen(
             result.scan, result.segmentation, clot_of(stored.lumen, result.scan) if stored else None
         )
-        reading = (stored or Reading(lumen)).remeasured(
-            lumen, "" if is_current else "Edited the outlines by hand."
-        )
+        reading = stored or Reading(lumen)
+        if not is_current:
+            vessels = [artery.vessel for artery in reading.lumen.arteries]
+            reading = reading.corrected(vessels, "Edited the outlines by hand.")
+        reading = reading.remeasured(lumen)
     return replace(result, reading=reading, measured=reading.lumen)
 
 

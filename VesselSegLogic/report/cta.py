@@ -7,27 +7,33 @@ from typing import Any
 
 from ..core.findings import Finding
 from ..core.volume import Volume
-from ..cta.lumen.result import DISMISSED, UNSEEN, LumenResult
+from ..cta.lumen.result import DISMISSED, UNSEEN, ArteryLumen, LumenResult, capitalized, full_name
 from ..cta.lumen.tables import lumen_rows
 from ..cta.reading.angiogram import Angiogram
 from ..cta.reading.reading import Reading
 from .charts import Chart, Line
-from .cta_summary import NEVER_GRADED, lesion_details, summary_lines
+from .cta_summary import (
+    NEVER_GRADED,
+    further_notes,
+    lesion_details,
+    lesion_heading,
+    summary_lines,
+    verdict_of,
+)
 from .key_images import lesion_images, projection_images, slab_images
 from .page import REPORT_FILE, Column, Table, write_page
 from .pictures import rgb_uri, write_thumbnail
 
 _LUMEN_COLUMNS = (
     Column("vessel", "Artery"),
-    Column("status", "Status"),
-    Column("stenosis_percent", "Stenosis", 0, "% diameter"),
+    Column("verdict", "Result"),
+    Column("percent", "Stenosis", 0, "% diameter"),
     Column("range", "Range", 0, "%"),
-    Column("area_stenosis_percent", "Stenosis", 0, "% area"),
+    Column("area_percent", "Stenosis", 0, "% area"),
     Column("definition", "Definition"),
     Column("min_diameter_mm", "Narrowest", 1, "mm"),
     Column("reference_diameter_mm", "Reference", 1, "mm"),
-    Column("length_mm", "Length", 0, "mm"),
-    Column("measured_length_mm", "Assessed", 0, "mm"),
+    Column("assessed", "Assessed", 0, "mm"),
 )
 _PLOT_COLOR = "#1f5fbf"
 _CHECKSUM_DIGITS = 12
@@ -47,32 +53,48 @@ def write_cta_report(
     lumen, projections = reading.lumen, projection_images(reading, angiogram)
     write_thumbnail(folder, projections[0].rgb)
     rows = [
-        row | {"range": _range(row), "definition": str(row["definition"] or "").partition(" ")[0]}
-        for row in lumen_rows(lumen)
-        if row["vessel"] not in NEVER_GRADED
+        _cells(lumen, artery, row)
+        for row, artery in zip(lumen_rows(lumen), lumen.arteries, strict=True)
+        if artery.vessel not in NEVER_GRADED
     ]
     write_page(
         folder / REPORT_FILE,
         "cta.html",
         date=date.today().isoformat(),
         reading=reading,
-        summary=summary_lines(lumen),
+        summary=summary_lines(lumen, scan),
         projections=projections,
+        aspect=round(sum(one.rgb.shape[1] / one.rgb.shape[0] for one in projections), 2),
         lesion_images=lesion_images(scan, reading, angiogram),
         slabs=slab_images(angiogram),
         uri=rgb_uri,
+        heading=lesion_heading,
         details=lesion_details,
+        named=_named,
         table=Table(_LUMEN_COLUMNS, rows),
         remarks=[artery for artery in lumen.arteries if artery.remark and artery.vessel not in NEVER_GRADED],
         profiles=list(_profiles(lumen)),
-        findings=list(findings),
+        findings=further_notes(findings),
         methods=dict(_methods(model or {}, lumen.model, settings)),
     )
 
 
-def _range(row: Mapping[str, Any]) -> str:
-    low, high = row["stenosis_low_percent"], row["stenosis_high_percent"]
-    return "" if low is None else f"{low:.0f}-{high:.0f}"
+def _named(vessel: str) -> str:
+    return capitalized(full_name(vessel))
+
+
+def _cells(lumen: LumenResult, artery: ArteryLumen, row: Mapping[str, Any]) -> dict[str, object]:
+    """The figures are not lumen.csv's, which would be rounded twice."""
+    name = _named(artery.vessel).removesuffix(" artery")
+    cells: dict[str, object] = {
+        "vessel": name if name == artery.vessel else f"{name} ({artery.vessel})",
+        "verdict": verdict_of(lumen, artery),
+    }
+    if row["length_mm"]:
+        cells["assessed"] = f"{row['measured_length_mm']:.0f} of {row['length_mm']:.0f}"
+    if not (stenosis := artery.stenosis):
+        return cells
+    return {**cells, **vars(stenosis), "range": stenosis.span, "definition": stenosis.definition.split()[0]}
 
 
 def _profiles(lumen: LumenResult) -> Iterator[Chart]:
@@ -93,7 +115,7 @@ def _profiles(lumen: LumenResult) -> Iterator[Chart]:
         curve = Line(
             "", _PLOT_COLOR, route.distance_mm[route.is_own], route.min_diameter_mm[route.is_own], marks
         )
-        yield Chart(route.name, "Distance (mm)", "Diameter (mm)", [curve])
+        yield Chart(_named(route.name), "Distance (mm)", "Diameter (mm)", [curve])
 
 
 def _methods(

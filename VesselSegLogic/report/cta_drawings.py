@@ -6,7 +6,17 @@ from itertools import groupby
 
 import numpy as np
 
-from ..cta.lumen.result import DISMISSED, NEAR_OCCLUSION, OCCLUDED, UNSEEN, Lesion, Profile
+from ..cta.lumen.anatomy import BIFURCATION, ORIGIN
+from ..cta.lumen.result import (
+    DISMISSED,
+    NEAR_OCCLUSION,
+    NOT_FOUND,
+    NOT_TRACED,
+    OCCLUDED,
+    UNSEEN,
+    Lesion,
+    Profile,
+)
 from ..cta.lumen.steps import runs
 from ..cta.reading.angiogram import Angiogram
 from ..cta.reading.reformat import cross_section, straightened, upright_axes
@@ -25,6 +35,8 @@ _CONTOUR, _GRID = (255, 110, 90), (52, 56, 62)
 _ROW = TEXT_PIXELS + 4
 _SECTION_SAMPLES, _FINEST_MM = 80, 0.3
 _SMALLEST_FIELD_MM, _FIELD_PER_DIAMETER = 12.0, 2.6
+_SLACK = 5
+_CLEAR_MM, _ARROW_ROOM = 6.0, 10
 
 Window = tuple[float, float]
 
@@ -74,6 +86,14 @@ class RouteFigure:
             if one.route == self.route.name
         ]
 
+    def lesion_at(self, lesions: Iterable[Lesion], x: float, y: float) -> Lesion | None:
+        """The first lesion whose bar is at a place, or nearly."""
+        for one in lesions:
+            for left, right in (bar.points for bar in self.lesion_bars([one])):
+                if left[0] - _SLACK <= x <= right[0] + _SLACK and abs(y - left[1]) <= _SLACK:
+                    return one
+        return None
+
     def marker(
         self, section: int, color: Color, label: str = "", *, is_below: bool = False
     ) -> list[Stroke | Text]:
@@ -104,9 +124,8 @@ class RouteFigure:
 
         for tick in np.arange(0, top_mm + 1, step_mm):
             yield line(_GRID, (0, float(y_of(tick))), (width, float(y_of(tick))), width=1)
-            yield Text(
-                f"{tick:.0f}{' mm' * bool(tick == top_mm)}" if tick else "", 0, float(y_of(tick)), GREY, 0
-            )
+            label = f"{tick:.0f}{' mm' * bool(tick == top_mm)}" if tick else ""
+            yield Text(label, 0, float(y_of(tick)), GREY, 0)
         for sizes_mm, color in (
             (route.low_mm, _GRID),
             (route.high_mm, _GRID),
@@ -125,8 +144,9 @@ class RouteFigure:
             left, right = xs[list(run)][[0, -1]]
             is_named = vessel == last_named and segment
             names = (segment,) if is_named else (f"{vessel} {segment}".strip(), vessel)
+            names = (names[0], segment) if segment in (ORIGIN, BIFURCATION) else names
             if name := next((one for one in names if len(one) * LETTER_PIXELS + 4 <= right - left), ""):
-                last_named = vessel
+                last_named = vessel if vessel in name else last_named
                 yield Text(name, (left + right) / 2, height - _ROW / 2, GREY)
             if 0 < left < width:
                 yield line(GREY, (left, height - _ROW), (left, height), width=1)
@@ -174,7 +194,11 @@ class SectionFigure:
         parts: list[Stroke | Text] = [Text(title, side / 2, _ROW / 2, color)]
         if ends_mm is None:
             sizes = f"{route.min_diameter_mm[at]:.1f} x {route.max_diameter_mm[at]:.1f} mm"
-            text = sizes if route.min_diameter_mm[at] > 0 else route.causes[at] or route.states[at]
+            text = (
+                sizes
+                if route.min_diameter_mm[at] > 0
+                else route.causes[at] or route.states[at].replace(NOT_TRACED, NOT_FOUND)
+            )
             return [*parts, Text(text, side / 2, side - _ROW / 2, color)]
         ends, length_mm = self.pixels_of(ends_mm), float(np.linalg.norm(ends_mm[1] - ends_mm[0]))
         tick = 4 * (ends[1] - ends[0])[::-1] * (1, -1) / (np.linalg.norm(ends[1] - ends[0]) or 1)
@@ -192,9 +216,31 @@ def projection_drawing(angiogram: Angiogram, canvas: Canvas) -> Drawing:
     )
 
 
-def ring_at(canvas: Canvas, ras: np.ndarray, color: Color, radius: float = 9) -> Stroke:
-    """A circle around a point of a projection."""
-    centre = np.array([canvas.right, canvas.down]) @ (ras - canvas.origin_ras) / canvas.pixel_mm + 0.5
-    return Stroke(
-        centre + radius * np.exp(2j * np.pi * np.linspace(0, 1, 25)).view(float).reshape(-1, 2), color
-    )
+def arrow_at(canvas: Canvas, lesion: Lesion) -> list[Stroke | Text]:
+    """An arrow in the grade's colour, with the percentage. It stops short, so that it hides nothing."""
+    centre, color = _pixel_of(canvas, np.array(lesion.ras)), grade_color(lesion)
+    side = 1 if centre[0] > canvas.shape[1] / 2 else -1
+    clear = _clear_pixels(canvas)
+    if not _ARROW_ROOM < centre[0] + side * clear < canvas.shape[1] - _ARROW_ROOM:
+        side = -side
+    x, y = centre[0] + side * clear, centre[1]
+    label = f"{lesion.stenosis.percent:.0f}%" if lesion.stenosis else ""
+    return [
+        line(color, (x + 5 * side, y - 4), (x, y), (x + 5 * side, y + 4), width=2),
+        line(color, (x, y), (x + 14 * side, y), width=2),
+        Text(label, x + 4 * side, y - _ROW * 0.8, color, anchor=float(side < 0)),
+    ]
+
+
+def ring_at(canvas: Canvas, ras: np.ndarray, color: Color) -> Stroke:
+    """A circle around the artery at a point of a projection."""
+    around = np.exp(2j * np.pi * np.linspace(0, 1, 25)).view(float).reshape(-1, 2)
+    return Stroke(_pixel_of(canvas, ras) + _clear_pixels(canvas) * around, color, 1)
+
+
+def _clear_pixels(canvas: Canvas) -> float:
+    return float(np.clip(_CLEAR_MM / canvas.pixel_mm, 7, 24))
+
+
+def _pixel_of(canvas: Canvas, ras: np.ndarray) -> np.ndarray:
+    return np.array([canvas.right, canvas.down]) @ (ras - canvas.origin_ras) / canvas.pixel_mm + 0.5

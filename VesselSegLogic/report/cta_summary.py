@@ -1,50 +1,95 @@
 """The few lines that answer the surgeon's questions, for the report and the DICOM report."""
 
-from ..cta.lumen.anatomy import definition_at
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..core.findings import Finding
+from ..core.volume import Volume
+from ..cta.lumen.anatomy import BRANCHING, definition_at, is_upstream, kind_of, opposite_of
 from ..cta.lumen.result import (
     DISMISSED,
+    EDITED,
     HIGHEST_PERCENT,
+    MILD_FROM_PERCENT,
     NASCET,
     NOT_ASSESSED,
     NOT_EVALUATED,
+    NOT_FOUND,
     NOT_TRACED,
     OCCLUSION,
     STENOSIS,
     UNSEEN,
+    ArteryLumen,
     Lesion,
     LumenResult,
+    capitalized,
+    full_name,
 )
-from ..cta.lumen.summary import NEVER_GRADED, with_lesions
+from ..cta.lumen.summary import NEVER_GRADED, where_in, with_lesions
 from ..cta.reading.reading import Reading
+
+PARTLY_SEEN = "partly seen"
 
 _CAROTIDS = {"RICA": "Right internal carotid", "LICA": "Left internal carotid"}
 _MAIN_ARTERIES = ("RCCA", "LCCA", "RICA", "LICA", "RVA", "LVA", "BA", "RMCA", "LMCA")
+_OUTSIDE = "outside the scan"
+_AT_THE_EDGE_MM = 10.0
 
 
-def summary_lines(lumen: LumenResult) -> dict[str, str]:
-    """Both NASCET figures, the occlusions, the other lesions and what was not evaluated, by heading."""
+def summary_lines(lumen: LumenResult, scan: Volume | None = None) -> dict[str, str]:
+    """Both NASCET figures, the occlusions, the other lesions and what was not evaluated, by heading.
+
+    With the `scan`, an artery that lies outside it is told from one that was not found.
+    """
     standing = [one for one in lumen.lesions if one.review != DISMISSED]
-    carotids = {heading: _carotid(lumen, vessel) for vessel, heading in _CAROTIDS.items()}
+    carotids = {vessel: _carotid(lumen, vessel, scan) for vessel in _CAROTIDS}
     occlusions = [one.place for one in standing if one.kind == OCCLUSION]
     others = [
-        f"{one.place}: {one.summary}"
+        f"{one.place}: {_graded(one)}"
         for one in standing
         if one.kind not in (OCCLUSION, UNSEEN)
-        and one.summary not in carotids.get(_CAROTIDS.get(one.vessel, ""), "")
+        and is_narrowed(one)
+        and one.summary not in carotids.get(one.vessel, "")
     ]
     return {
-        **{heading: _sentence([text]) for heading, text in carotids.items()},
+        **{_CAROTIDS[vessel]: _sentence([text]) for vessel, text in carotids.items()},
         "Occlusion": _sentence(occlusions or ["none in the arteries that were assessed"]),
         "Other stenoses": _sentence(others or ["none of 30% or more in the arteries that were assessed"]),
-        "Not evaluated": f"{_unseen(lumen, standing)} {NOT_EVALUATED}".strip(),
+        "Not evaluated": " ".join([*_left_out(lumen, standing, scan), NOT_EVALUATED]),
     }
 
 
-def summary_text(reading: Reading) -> list[str]:
+def summary_text(reading: Reading, scan: Volume | None = None) -> list[str]:
     """The summary and the reader's review, a line each."""
-    lines = {"Case": reading.case_label, **summary_lines(reading.lumen), "Reader's comment": reading.comment}
+    summary = summary_lines(reading.lumen, scan)
+    lines = {"Case": reading.case_label, **summary, "Reader's comment": reading.comment}
     review = [f"Reader's review: {change}" for change in reading.changes]
     return [*(f"{heading}: {text}" for heading, text in lines.items() if text), *review]
+
+
+def further_notes(findings: Iterable[Finding]) -> list[Finding]:
+    """Without those that the summary and the arteries' rows repeat, and keep true through corrections."""
+    return [one for one in findings if one.code not in ("lumen_scope", "communicating_arteries")]
+
+
+def is_narrowed(lesion: Lesion) -> bool:
+    """False for the figure of a normal artery, which is a finding only as the reader has worked on it."""
+    return not lesion.stenosis or round(lesion.stenosis.percent) >= MILD_FROM_PERCENT
+
+
+def verdict_of(lumen: LumenResult, artery: ArteryLumen) -> str:
+    """An artery's grade, or why it has none. It is not called normal while a part may hide a stenosis."""
+    if not artery.stenosis:
+        return NOT_FOUND if artery.status == NOT_TRACED else artery.status
+    is_normal = round(artery.stenosis.percent) < MILD_FROM_PERCENT
+    return PARTLY_SEEN if is_normal and _may_hide_more(lumen.lesions, artery) else artery.stenosis.grade
+
+
+def lesion_heading(lesion: Lesion) -> str:
+    """Such as "Basilar artery: occlusion, confirmed by the reader"."""
+    review = lesion.review and f", {lesion.review} by the reader"
+    return f"{capitalized(lesion.place)}: {lesion.summary}{review}"
 
 
 def lesion_details(lesion: Lesion) -> str:
@@ -54,58 +99,99 @@ def lesion_details(lesion: Lesion) -> str:
         parts.append(f"{stenosis.min_diameter_mm:.1f} mm against {stenosis.reference_diameter_mm:.1f} mm")
     if lesion.length_mm and lesion.length_mm >= 1 and lesion.kind != UNSEEN:
         parts.append(f"{lesion.length_mm:.0f} mm long")
-    if lesion.kind == UNSEEN and lesion.high_percent is not None:
+    if lesion.kind == UNSEEN and lesion.ras and lesion.high_percent is not None:
         is_any = lesion.high_percent >= HIGHEST_PERCENT
         parts.append(
             "it could hide " + ("any stenosis" if is_any else f"up to {lesion.high_percent:.0f}% stenosis")
         )
+    wall = []
     if (plaque := lesion.plaque) and plaque.calcium_mm3 >= 1:
-        parts.append(f"{plaque.calcium_mm3:.0f} mm³ of calcium over {plaque.calcium_arc_degrees:.0f}°")
+        wall.append(f"{plaque.calcium_mm3:.0f} mm³ of calcium over {plaque.calcium_arc_degrees:.0f}°")
     if plaque and plaque.soft_thickness_mm and plaque.soft_hu is not None:
-        parts.append(f"soft plaque {plaque.soft_thickness_mm:.1f} mm thick, at {plaque.soft_hu:.0f} HU")
-    before = f"Found as {lesion.found_as}." if lesion.found_as else ""
-    return " ".join(filter(None, (_sentence(parts), lesion.note, before)))
+        wall.append(f"soft plaque {plaque.soft_thickness_mm:.1f} mm thick, at {plaque.soft_hu:.0f} HU")
+    before = f"Before the reader's change: {lesion.found_as}." if lesion.review == EDITED else ""
+    return " ".join(filter(None, (_sentence(parts), lesion.note, _sentence(wall), before)))
 
 
-def _carotid(lumen: LumenResult, vessel: str) -> str:
+def _graded(lesion: Lesion, where: str = "") -> str:
+    return lesion.summary + where + (f", {lesion.grade}" if lesion.stenosis and is_narrowed(lesion) else "")
+
+
+def _may_hide_more(lesions: Iterable[Lesion], artery: ArteryLumen) -> bool:
+    percent = max(artery.stenosis.percent if artery.stenosis else 0, MILD_FROM_PERCENT)
+    return any(
+        (one.vessel, one.kind) == (artery.vessel, UNSEEN)
+        and one.review != DISMISSED
+        and (one.high_percent or 0) > percent
+        for one in lesions
+    )
+
+
+def _carotid(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:
     """The figure of the neck, which a worse stenosis inside the skull must not stand in for."""
     if vessel not in {artery.vessel for artery in lumen.arteries}:
-        return "not in the scan, or not found"
+        return _why_absent(lumen, vessel, scan)
     own = [one for one in lumen.lesions if one.vessel == vessel]
     neck = [one for one in own if one.kind != STENOSIS or definition_at(vessel, one.segment) == NASCET]
     artery = (lumen if neck == own else with_lesions(lumen, neck, [vessel])).artery(vessel)
     if not (stenosis := artery.stenosis):
-        return f"{artery.status}, so there is no NASCET figure"
-    if stenosis.definition != NASCET:
-        return f"no NASCET figure, as its reference was not measured; {stenosis.summary}"
+        return f"{verdict_of(lumen, artery)}, so there is no NASCET figure"
+    route = artery.profile
+    if route and definition_at(vessel, route.segments[stenosis.narrowest]) != NASCET:
+        return "no NASCET figure, as only its part in the skull was measured"
     lesion = next((one for one in neck if one.stenosis and one.stenosis.percent == stenosis.percent), None)
-    if not (lesion and lesion.stenosis and lesion.review != DISMISSED):
-        return stenosis.summary
-    # The row's range also allows for unseen stretches, which have their own line.
-    return ", ".join(filter(None, (lesion.summary, lesion.grade, lesion.segment)))
+    text = stenosis.summary
+    if lesion and lesion.review != DISMISSED:  # The row's range would also allow for unseen stretches.
+        text = _graded(lesion, where_in(lesion.segment))
+    if stenosis.definition != NASCET:
+        text = f"no NASCET figure, as its reference was not measured; {text}"
+    return text + "; a part that was not seen could hide more" * _may_hide_more(neck, artery)
 
 
-def _unseen(lumen: LumenResult, standing: list[Lesion]) -> str:
-    rows = {artery.vessel: artery.status for artery in lumen.arteries if artery.vessel not in NEVER_GRADED}
-    failed = [name for name, status in rows.items() if status in (NOT_ASSESSED, NOT_TRACED)]
-    absent = [name for name in _MAIN_ARTERIES if name not in rows]
-    stretches = {name: [one for one in standing if (one.vessel, one.kind) == (name, UNSEEN)] for name in rows}
-    parts = [_stretches(own) for name, own in stretches.items() if own and name not in failed]
-    parts += [
-        f"{', '.join(names)}: {why}"
-        for names, why in ((failed, "not measured"), (absent, "not found"))
-        if names
-    ]
-    return _sentence(parts)
+def _why_absent(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:
+    """Of an artery without a row: the scan ends before it if it ends in an artery on the same way."""
+    if scan is None:
+        return f"{_OUTSIDE}, or {NOT_FOUND}"
+    trunks = [route for route in lumen.routes if kind_of(route.vessels[-1]) not in BRANCHING]
+    ends = [route.points_ras[-1] for route in trunks if is_upstream(route.vessels[-1], vessel)]
+    ends += [route.points_ras[0] for route in lumen.routes if is_upstream(vessel, route.vessels[0])]
+    kji = scan.kji_of(np.reshape(ends, (-1, 3)))
+    inside_mm = np.minimum(kji, np.subtract(scan.array.shape, 1) - kji) * scan.spacing_mm
+    return _OUTSIDE if (inside_mm < _AT_THE_EDGE_MM).any() else f"{_OUTSIDE}, or {NOT_FOUND}"
+
+
+def _left_out(lumen: LumenResult, standing: list[Lesion], scan: Volume | None) -> Iterator[str]:
+    rows = {one.vessel: verdict_of(lumen, one) for one in lumen.arteries if one.vessel not in NEVER_GRADED}
+    rows |= {name: _why_absent(lumen, name, scan) for name in _MAIN_ARTERIES if name not in rows}
+    reasons = (NOT_ASSESSED, NOT_FOUND, f"{_OUTSIDE}, or {NOT_FOUND}", _OUTSIDE)
+    stretches: dict[str, list[Lesion]] = {}
+    for one in standing:
+        if one.kind == UNSEEN and rows.get(one.vessel) not in reasons:
+            stretches.setdefault(one.vessel, []).append(one)
+    if stretches:
+        yield f"Parts not seen: {'; '.join(map(_stretches, stretches.values()))}."
+    for reason in reasons:
+        if names := [name for name, verdict in rows.items() if verdict == reason]:
+            yield f"{capitalized(reason)}: {_listed(names)}."
+
+
+def _listed(vessels: list[str]) -> str:
+    """Such as "both vertebral arteries, basilar artery"."""
+    names = (
+        f"both {full_name(one).split(' ', 1)[1].replace('artery', 'arteries')}"
+        if opposite_of(one) != one and opposite_of(one) in vessels
+        else full_name(one)
+        for one in vessels
+    )
+    return ", ".join(dict.fromkeys(names))
 
 
 def _stretches(own: list[Lesion]) -> str:
-    if len(own) == 1:
-        return own[0].title
-    causes = ", ".join(dict.fromkeys(one.cause for one in own if one.cause))
-    return f"{own[0].vessel}: {len(own)} stretches not seen" + (f" ({causes})" if causes else "")
+    lengths_mm = [one.length_mm for one in own if one.length_mm]
+    length = f"{max(sum(lengths_mm), 1):.0f} mm" if len(lengths_mm) == len(own) else ""
+    facts = ", ".join(dict.fromkeys(filter(None, (length, *(one.cause for one in own)))))
+    return full_name(own[0].vessel) + (f" ({facts})" if facts else "")
 
 
 def _sentence(parts: list[str]) -> str:
-    text = "; ".join(parts)
-    return text and f"{text[0].upper()}{text[1:]}."
+    return f"{capitalized('; '.join(parts))}." if parts else ""

@@ -22,7 +22,7 @@ class Stroke:
 
 @dataclass(frozen=True)
 class Text:
-    """One line, whose middle is at `y`. `anchor` is the share of it that lies to the left of `x`."""
+    """One line on black, whose middle is at `y`. `anchor` is the share of it to the left of `x`."""
 
     text: str
     x: float
@@ -81,5 +81,7 @@ def rendered(drawing: Drawing, scale: int = 2) -> np.ndarray:
         pen.line((scale * stroke.points).ravel().tolist(), stroke.color, round(scale * stroke.width))
     for text in drawing.texts:
         place = scale * drawing.left_of(text, font.getlength(text.text) / scale), scale * text.y
-        pen.text(place, text.text, text.color, font, "lm", stroke_width=scale, stroke_fill="black")
+        if text.text:
+            pen.rectangle(pen.textbbox(place, text.text, font, "lm", stroke_width=2 * scale), "black")
+            pen.text(place, text.text, text.color, font, "lm")
     return np.asarray(image)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.volume import Volume
-from ..cta.lumen.result import DISMISSED, MODERATE_FROM_PERCENT, UNSEEN, Lesion
+from ..cta.lumen.result import DISMISSED, MODERATE_FROM_PERCENT, UNSEEN, Lesion, capitalized
 from ..cta.reading.angiogram import WHOLE, Angiogram, Viewpoint
 from ..cta.reading.reading import Reading
 from ..cta.reading.reformat import cta_window, narrowest_degrees
@@ -16,15 +16,15 @@ from .cta_drawings import (
     REFERENCE,
     RouteFigure,
     SectionFigure,
-    grade_color,
+    arrow_at,
     projection_drawing,
-    ring_at,
     section_field_mm,
 )
+from .cta_summary import is_narrowed
 from .drawing import Drawing, Text, rendered
 
 _SECTION_PIXELS, _ROUTE_PIXELS, _TITLE_PIXELS = 170, 480, 22
-_PROJECTION_SHAPE, _SLAB_SHAPE = (400, 250), (270, 270)
+_PROJECTION_PIXELS, _NARROWEST_PIXELS, _SLAB_SHAPE = 400, 150, (270, 270)
 _AROUND_MM = 30.0
 
 
@@ -37,8 +37,8 @@ class KeyImage:
 
 
 def is_significant(lesion: Lesion) -> bool:
-    """An occlusion, a near-occlusion, a stenosis of 50% or more, or one that the reader vouches for."""
-    if lesion.review == DISMISSED or lesion.kind == UNSEEN:
+    """An occlusion, a near-occlusion, or a stenosis from 50%; from 30% if the reader vouches for it."""
+    if lesion.review == DISMISSED or lesion.kind == UNSEEN or not is_narrowed(lesion):
         return False
     return (
         not lesion.stenosis or bool(lesion.review) or round(lesion.stenosis.percent) >= MODERATE_FROM_PERCENT
@@ -86,7 +86,7 @@ def _lesion_image(
         caliper = None if size_mm is None else reading.caliper_mm(route, section, size_mm)
         drawings.append(cut.drawing(scan, window_hu).plus(*cut.labels(title, color, caliper)))
     body = np.hstack([np.pad(rendered(one), ((0, 0), (0, 4), (0, 0))) for one in drawings])
-    return _titled(f"{lesion.place[0].upper()}{lesion.place[1:]}: {lesion.summary}", body)
+    return _titled(f"{capitalized(lesion.place)}: {lesion.summary}", body)
 
 
 def _titled(caption: str, rgb: np.ndarray) -> KeyImage:
@@ -98,19 +98,18 @@ def _titled(caption: str, rgb: np.ndarray) -> KeyImage:
 
 
 def projection_images(reading: Reading, angiogram: Angiogram) -> list[KeyImage]:
-    """The arteries alone from the front and from the left, with a ring around each significant lesion."""
+    """The arteries alone from the front and from the left, with an arrow at each significant lesion."""
     whole = angiogram.viewpoints[WHOLE]
     arteries, images = angiogram.part(whole), []
-    width_mm, height_mm, _ = whole.size_mm
-    shape = (
-        round(min(_PROJECTION_SHAPE[0], _PROJECTION_SHAPE[1] * height_mm / width_mm)),
-        _PROJECTION_SHAPE[1],
-    )
+    pixel_mm = whole.size_mm[:2].max() / _PROJECTION_PIXELS
+    lesions = [one for one in reading.lumen.lesions if is_significant(one) and one.ras]
     for caption, degrees in (("Arteries from the front", 0), ("Arteries from the left", 90)):
-        canvas = replace(whole, axes=np.array(turned_view(degrees))).canvas(shape)
-        lesions = [one for one in reading.lumen.lesions if is_significant(one) and one.ras]
-        rings = [ring_at(canvas, np.array(one.ras), grade_color(one)) for one in lesions]
-        images.append(_titled(caption, rendered(projection_drawing(arteries, canvas).plus(*rings))))
+        axes = np.array(turned_view(degrees))
+        size_mm = np.array([arteries.width_mm(axes[0]), *whole.size_mm[1:]])
+        shape = np.maximum(size_mm[1::-1] / pixel_mm, _NARROWEST_PIXELS).round().astype(int).tolist()
+        canvas = replace(whole, axes=axes, size_mm=size_mm).canvas(tuple(shape))
+        arrows = [part for one in lesions for part in arrow_at(canvas, one)]
+        images.append(_titled(caption, rendered(projection_drawing(arteries, canvas).plus(*arrows))))
     return images
 
 

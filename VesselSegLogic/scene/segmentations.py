@@ -54,12 +54,16 @@ def update_segmentation(node: Node, segmentation: Segmentation, *, made: str) ->
     part, first_kji = cropped(segmentation)
     labelmap = labelmap_of(part.array, segmentation.ijk_to_ras, first_kji)
     with slicer.util.NodeModify(node):
-        node.GetSegmentation().RemoveAllSegments()
+        segments = node.GetSegmentation()
+        # Slicer would erase each segment from their shared voxels in turn, which takes seconds.
+        for key in segments.GetSegmentIDs():
+            segments.GetSegment(key).AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
+        segments.RemoveAllSegments()
         for value, name in region_names(part).items():
             segment = new_segment(name, value, made)
             segment.SetLabelValue(value)
             segment.AddRepresentation(LABELMAP, labelmap)
-            node.GetSegmentation().AddSegment(segment, name if name in ARTERY_BY_NAME else "")
+            segments.AddSegment(segment, name if name in ARTERY_BY_NAME else "")
         set_findings(node, segmentation.findings)
         update_record(node, {"fingerprint": fingerprint(node)})
 

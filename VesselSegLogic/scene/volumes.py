@@ -130,7 +130,8 @@ def image_of(array: np.ndarray, image: vtk.vtkImageData, first_kji: Any = (0, 0,
     """Fill a VTK image with a copy of an array whose first voxel has the given index."""
     ends = [(int(first), int(first) + size - 1) for first, size in zip(first_kji, array.shape, strict=True)]
     image.SetExtent(*ends[2], *ends[1], *ends[0])
-    image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(array.ravel(), deep=True))
+    image.AllocateScalars(numpy_support.get_vtk_array_type(array.dtype), 1)
+    array_of(image)[:] = array
     return image
 
 

@@ -10,6 +10,7 @@ from importlib import import_module
 import numpy as np
 
 from ..core.arteries import UNNAMED
+from ..core.errors import InputError
 from ..core.progress import Progress, no_progress, progress_within
 from ..core.segmentation import Segmentation, as_unnamed_artery
 from ..core.volume import Point, Volume, shifted
@@ -17,6 +18,7 @@ from ..cta.lumen.result import LumenResult
 from ..cta.options import CtaOptions
 from ..cta.reading.angiogram import Angiogram, angiogram_of
 from ..cta.reading.gaps import clot_of
+from ..cta.reading.reading import the_artery
 from ..scene.cropping import Packed, cropped, packed
 
 _REACH_VOXELS = 4  # Half the search window and half a patch.
@@ -37,12 +39,17 @@ class Segmented:
 
 @dataclass(frozen=True, eq=False)
 class Corrected:
-    """The arteries before and after a correction, their lumens after it, and the correction as a sentence."""
+    """The arteries before and after a correction, their lumens after it, and the correction as a sentence.
+
+    Attributes:
+        lessened: The arteries that have lost voxels.
+    """
 
     before: Packed
     after: Packed
     lumen: LumenResult
     correction: str
+    lessened: tuple[str, ...] = ()
 
 
 def warm_up() -> None:
@@ -80,9 +87,10 @@ def measure(
     return measure_lumen(scan, arteries, clot_of(earlier, scan), progress=progress)
 
 
-def vessel_voxels(scan: Volume, arteries: Segmentation, tissues: Volume | None) -> Angiogram:
-    """What the panel projects."""
-    return angiogram_of(scan, _on_grid(arteries, scan), tissues and _on_grid(_labels(tissues), scan))
+def vessel_voxels(scan: Volume, arteries: Segmentation, tissues: Volume | None) -> tuple[Angiogram, Packed]:
+    """What the panel projects, and the arteries for it to return to when an edit is undone."""
+    arteries = _on_grid(arteries, scan)
+    return angiogram_of(scan, arteries, tissues and _on_grid(_labels(tissues), scan)), packed(arteries)
 
 
 def trace(
@@ -101,7 +109,8 @@ def trace(
 
     before = _on_grid(arteries, scan)
     after, length_mm = trace_artery(scan, before, points, name, tissues and _on_grid(_labels(tissues), scan))
-    words = f"Bridged a gap in {name}." if is_gap else f"Traced {length_mm:.0f} mm of artery as {name}."
+    traced = "an unnamed artery" if name == UNNAMED.name else the_artery(name)
+    words = f"Bridged a gap in {traced}." if is_gap else f"Traced {length_mm:.0f} mm of {traced}."
     return Corrected(packed(before), packed(after), measure(scan, after, earlier, progress=progress), words)
 
 
@@ -119,11 +128,16 @@ def rename_branch(
 
     before = _on_grid(arteries, scan)
     voxels, old = branch_at(before, point)
+    if name == old:
+        raise InputError(f"That branch is named {old} already. Choose another name, or click another branch.")
     after = with_name(before, voxels, name)
-    branch = "an unnamed branch" if old == UNNAMED.name else f"a branch of {old}"
-    size = f"({len(voxels) * scan.voxel_volume_mm3 / 1000:.2f} mL)"
-    words = f"Removed {branch} {size}." if name is None else f"Renamed {branch} {size} to {name}."
-    return Corrected(packed(before), packed(after), measure(scan, after, earlier, progress=progress), words)
+    branch = f"a branch of {the_artery(old)}" if old in after.names.values() else the_artery(old)
+    branch = "an unnamed branch" if old == UNNAMED.name else branch
+    branch += f" ({len(voxels) * scan.voxel_volume_mm3 / 1000:.2f} mL)"
+    new = "an unnamed artery" if name == UNNAMED.name else name and the_artery(name)
+    words = f"Relabelled {branch} as {new}." if new else f"Removed {branch}."
+    lumen = measure(scan, after, earlier, progress=progress)
+    return Corrected(packed(before), packed(after), lumen, words, (old,))
 
 
 def grow_in_smoothed(

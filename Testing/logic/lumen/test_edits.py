@@ -10,6 +10,7 @@ from VesselSegLogic.cta.lumen.record import from_record, to_record
 from VesselSegLogic.cta.lumen.result import ArteryLumen, LumenResult, Profile
 from VesselSegLogic.cta.lumen.summary import with_lesions
 from VesselSegLogic.cta.lumen.tables import lesion_rows, lumen_rows
+from VesselSegLogic.cta.reading.reading import Reading
 
 
 def route(name, throat_mm=None, distal_mm=5.0, unseen=slice(0)):
@@ -103,6 +104,36 @@ def test_confirming_a_normal_artery_changes_no_figure():
 def test_a_readers_own_finding_stays_theirs_through_a_dismissal():
     result, added = edits.add_lesion(result_of(route("RICA", 4.5)), "RICA", 20, "occlusion")
     assert edits.confirm(edits.dismiss(result, added), added).lesion(added).review == "added"
+
+
+def test_another_kind_and_back_is_no_change():
+    result = result_of(route("RICA", 2))
+    (lesion,) = edits.set_kind(edits.set_kind(result, "RICA-1", "occlusion"), "RICA-1", "stenosis").lesions
+    assert (lesion.review, lesion.found_as, lesion.summary) == ("confirmed", "", result.lesions[0].summary)
+
+
+def test_a_caliper_measures_an_unseen_stretch_in_its_own_place_and_no_neighbour_stands_in_for_it():
+    result = result_of(route("RICA", 4.5, unseen=slice(24, 44)))
+    with pytest.raises(InputError, match="Draw a caliper"):
+        edits.set_kind(result, "RICA-1", "stenosis")
+    drawn = edits.set_calipers(result, "RICA-1", min_diameter_mm=1)
+    for one in (drawn, edits.move_points(drawn, "RICA-1", reference=100)):
+        stenosis = one.artery("RICA").stenosis
+        assert (stenosis.narrowest, round(stenosis.percent), stenosis.definition) == (34, 80, "NASCET")
+
+
+def test_an_edited_lesion_stays_when_a_rerun_loses_its_artery_and_goes_when_the_reader_removes_it():
+    reading = Reading(edits.set_calipers(result_of(route("RICA", 2)), "RICA-1", min_diameter_mm=1))
+    assert reading.remeasured(result_of()).lumen.artery("RICA").stenosis.percent == pytest.approx(80)
+    removed = reading.corrected(["RICA"]).remeasured(result_of())
+    assert (removed.lumen.arteries, removed.lumen.lesions) == ((), ())
+    assert reading.corrected(["RICA"]).remeasured(result_of(route("RICA", 2))).lumen.lesions[0].review
+
+
+def test_unseen_stretches_of_the_main_arteries_come_first_and_then_the_longer_ones():
+    lengths = {"RSA": 40, "LCCA": 10, "RCCA": 20}
+    result = result_of(*(route(name, unseen=slice(60, 60 + count)) for name, count in lengths.items()))
+    assert [lesion.vessel for lesion in result.lesions] == ["RCCA", "LCCA", "RSA"]
 
 
 def test_an_edited_lesion_follows_its_artery_to_a_new_name():

@@ -71,7 +71,8 @@ def test_the_first_page_is_for_the_surgeon_and_the_rest_has_no_raw_keys(tmp_path
         "Right internal carotid 70% stenosis (NASCET), severe.",
         "Left internal carotid 0% stenosis (NASCET).",
         "Occlusion None in the arteries that were assessed.",
-        "RVA, LVA, BA, RMCA, LMCA: not found. Aneurysms,",
+        "or not found: right common carotid artery, both vertebral arteries, basilar artery.",
+        "Outside the scan: left common carotid artery, both middle cerebral arteries. Aneurysms,",
         "No reader has confirmed",
     ):
         assert words in text_of(first)
@@ -117,7 +118,16 @@ def test_the_dicom_report_has_the_readers_figures_and_the_key_images_are_in_the_
         numbers = [one for one in groups[name] if one.ConceptNameCodeSequence[0].CodeValue == "408715008"]
         assert [float(one.MeasuredValueSequence[0].NumericValue) for one in numbers] == [60]
     assert "Finding LICA-1" not in groups
-    assert MARKUP in [one.get("TextValue") for one in groups["Finding RICA-1"]]
+    assert sum("reader's calipers" in one.get("TextValue", "") for one in groups["RICA"]) == 1
+    heading, details, comment = (
+        one.TextValue
+        for one in groups["Finding RICA-1"]
+        if one.ValueType == "TEXT" and one.RelationshipType == "CONTAINS"
+    )
+    assert heading == "Right internal carotid artery: 60% stenosis (NASCET), edited by the reader."
+    assert details.startswith("2.0 mm against 5.0 mm")
+    assert comment == f"Reader's comment: {MARKUP}"
+    assert sum("Aneurysms" in one.get("TextValue", "") for one in groups["Whole scan"]) == 1
     assert "Reader's review: Bridged a gap in RICA." in [one.get("TextValue") for one in groups["Whole scan"]]
     images = [pydicom.dcmread(path) for path in sorted((dicom / "key-images").iterdir())]
     assert [image.ImageComments for image in images] == list(
@@ -159,9 +169,27 @@ def test_a_stenosis_in_the_skull_does_not_stand_in_for_the_nascet_figure():
     )
 
 
+def test_a_nascet_figure_says_if_a_part_was_not_seen_and_a_normal_figure_is_no_other_stenosis():
+    lumen = edits.confirm(*edits.lesion_for(true_reading().lumen, "LICA"))
+    lines = summary_lines(edits.add_lesion(lumen, "LICA", 60, UNSEEN)[0])
+    assert lines["Left internal carotid"].endswith("; a part that was not seen could hide more.")
+    assert lines["Other stenoses"].startswith("None")
+    assert lines["Not evaluated"].startswith("Parts not seen: left internal carotid artery (1 mm).")
+
+
+def test_a_repeated_correction_has_one_line():
+    reading = true_reading().corrected(["BCT"]).corrected(["BCT"])
+    assert reading.changes == ["Edited the outline of the innominate artery by hand (2 times)."]
+
+
+def test_the_reports_table_rounds_once(tmp_path):
+    reading = Reading(edits.set_calipers(true_reading().lumen, "RICA-1", min_diameter_mm=1.853))
+    assert "NASCET 1.9 5.0" in text_of(written(tmp_path, reading).split('class="new-page"')[1])
+
+
 def test_a_cta_without_arteries_still_has_its_page(tmp_path):
     empty = Segmentation(np.zeros_like(neck()[1].array), neck()[1].ijk_to_ras)
-    assert "Right internal carotid Not in the scan, or not found." in text_of(
+    assert "Right internal carotid Outside the scan, or not found." in text_of(
         written(tmp_path, Reading(LumenResult(())), empty)
     )
 

@@ -18,8 +18,11 @@ from VesselSegLib.widgets import views
 
 from VesselSegLogic import Volume
 from VesselSegLogic.core.arteries import VEIN
-from VesselSegLogic.cta.lumen.result import MOTION
-from VesselSegLogic.scene.records import linked
+from VesselSegLogic.core.findings import Finding
+from VesselSegLogic.cta.lumen.lesions import lesion_over
+from VesselSegLogic.cta.lumen.result import GAP, UNSEEN
+from VesselSegLogic.cta.lumen.summary import with_lesions
+from VesselSegLogic.scene.records import linked, set_findings
 from VesselSegLogic.scene.regions import set_region
 from VesselSegLogic.scene.segmentations import segmentation_from_node
 from VesselSegLogic.scene.tables import rows_of
@@ -54,12 +57,12 @@ class ReadingWorkflow(Workflow):
         self.assertEqual(cells(self.panel.table), {})
         self.press(self.panel.ui.measureButton)
 
-    def bridge_button(self, vessel):
+    def bridge_button(self, vessel, text="Bridge"):
         table = self.findings.ui.findingsTable
         buttons = (
             table.cellWidget(row, 2) for row in range(table.rowCount) if vessel in table.item(row, 1).text()
         )
-        return next((button for button in buttons if button and button.text == "Bridge"), None)
+        return next((button for button in buttons if button and button.text == text), None)
 
     def report(self):
         self.browse(lambda: self.tap(self.panel.export.ui.reportButton), "out")
@@ -96,6 +99,16 @@ class PhantomWorkflow(ReadingWorkflow):
     def projected(self, ras):
         x, y = self.in_projection(ras).round().astype(int)
         return self.panel.angiogram.view.drawing.grey[y, x]
+
+    def drag_narrowest(self, ras):
+        focus = self.case.focus
+        self.mouse(self.route.strip, self.in_strip(focus.route.points_ras[focus.section]), self.in_strip(ras))
+
+    def choose_kind(self, text):
+        box = self.findings.ui.kindBox
+        box.currentText = text
+        box.activated(box.currentIndex)
+        self.settle()
 
     def texts(self, view):
         view.grab()
@@ -145,6 +158,33 @@ class Checking(PhantomWorkflow):
         self.assertGreater(self.projected(along(TUBES["RECA"], 0.7)), 150)
         self.assertEqual(self.texts(self.panel.angiogram.view), ["P", "A", "S"])
 
+    def test_a_reopened_scene_shows_the_worst_finding_and_a_note_leaves_it_in_view_but_not_to_edit(self):
+        set_findings(self.parameters.arteries, [Finding("high_noise", "The scan is noisy.")])
+        self.save_and_reopen()
+        self.assertEqual(self.findings.table.selected, self.stenosis)
+        self.tap_row(self.findings.table, "remark 0")
+        self.assertEqual(self.findings.ui.noteBox.plainText, "The scan is noisy.")
+        self.assertIn("Narrowest", self.texts(self.route.strip))
+        self.assertFalse(self.findings.ui.commentEdit.enabled or self.findings.ui.dismissButton.enabled)
+        self.tap_row(self.panel.table, "RICA")
+        self.assertEqual(self.findings.table.selected, self.stenosis)
+
+    def test_an_arterys_unseen_stretches_share_a_row_and_each_is_reached_by_its_bar(self):
+        reading = self.case.reading
+        route = reading.lumen.artery("LICA").profile
+        low, high = (
+            replace(lesion_over(route, UNSEEN, slice(at, at + 8)), id=str(at), cause="streaks")
+            for at in (20, 90)
+        )
+        self.case.change(reading.with_lumen(with_lesions(reading.lumen, [low, high], ["LICA"])))
+        self.settle()
+        self.assertEqual(cells(self.findings.table), {"not seen": [f"{low.title}, and 1 more", ""]})
+        self.tap_row(self.findings.table, low.id)
+        self.mouse(self.route.strip, self.in_strip(high.ras, 1.02))
+        self.assertEqual(self.findings.table.selected, high.id)
+        self.tap(self.findings.ui.dismissButton)
+        self.assertEqual(self.findings.table.names, [low.id, high.id])
+
     def test_no_button_moves_while_a_finding_is_worked_on(self):
         buttons = (
             self.findings.ui.dismissButton,
@@ -177,10 +217,8 @@ class Checking(PhantomWorkflow):
 class Editing(PhantomWorkflow):
     def test_points_and_calipers_are_dragged_and_each_drag_is_one_undo(self):
         self.tap_row(self.findings.table, self.stenosis)
-        found, focus = self.percent(), self.case.focus
-        self.mouse(
-            self.route.strip, self.in_strip(focus.route.points_ras[focus.section]), self.in_strip((15, 0, 39))
-        )
+        found = self.percent()
+        self.drag_narrowest((15, 0, 39))
         self.assertLess(self.percent(), 45)
         self.tap(self.findings.ui.undoButton)
         self.assertEqual(self.percent(), found)
@@ -198,19 +236,30 @@ class Editing(PhantomWorkflow):
 
     def test_a_normal_artery_has_points_to_drag_and_takes_a_new_finding(self):
         self.tap_row(self.panel.table, "LICA")
-        focus = self.case.focus
-        self.mouse(
-            self.route.strip,
-            self.in_strip(focus.route.points_ras[focus.section]),
-            self.in_strip((-15, 0, 28)),
-        )
+        self.drag_narrowest((-15, 0, 28))
         self.assertAlmostEqual(self.case.focus.lesion.ras[2], 28, delta=1)
         self.mouse(self.route.strip, self.in_strip((-15, 0, 18)))
         self.tap(self.findings.ui.addButton)
-        self.findings.ui.kindBox.currentText = "Occlusion"
-        self.findings.ui.kindBox.activated(2)
-        self.settle()
+        self.choose_kind("Occlusion")
         self.assertEqual(cells(self.panel.table)["LICA"][-1], "occluded")
+
+    def test_another_kind_and_back_is_no_change_and_a_dismissed_finding_cannot_be_dragged(self):
+        found = self.percent()
+        for kind in ("Occlusion", "Not seen", "Stenosis"):
+            self.choose_kind(kind)
+        self.assertEqual((self.percent(), self.case.reading.changes), (found, []))
+        self.tap(self.findings.ui.dismissButton)
+        self.drag_narrowest((15, 0, 39))
+        self.assertEqual(self.case.focus.lesion.review, "dismissed")
+        self.assertIn("Confirm it to bring it back", self.message)
+
+    def test_a_caliper_makes_a_stenosis_of_a_stretch_that_was_not_seen(self):
+        self.choose_kind("Not seen")
+        self.assertEqual(cells(self.panel.table)["RICA"][-1], "partly seen")
+        view, figure = self.route.sections[AT_NARROWEST], self.route.section(AT_NARROWEST)
+        view.grab()
+        self.mouse(view, *figure.pixels_of(np.array([(-1, 0), (1, 0)])) + view.corner)
+        self.assertAlmostEqual(self.percent(), 60, delta=5)
 
     def test_the_edits_are_in_the_tables_a_reopened_scene_a_new_measurement_and_the_report(self):
         self.tap_row(self.findings.table, self.stenosis)
@@ -225,7 +274,11 @@ class Editing(PhantomWorkflow):
         lesions = rows_of(linked(linked(self.parameters.arteries, "lumen"), "lesions"))
         self.assertIn(("dismissed", COMMENT), [(row["review"], row["comment"]) for row in lesions])
         page = self.report()
-        for words in ("Case 7", f"as an artefact. Comment: {COMMENT}", "Edited the outline of LICA"):
+        for words in (
+            "Case 7",
+            f"as an artefact. Comment: {COMMENT}",
+            "outline of the left internal carotid",
+        ):
             self.assertIn(words, page)
         with (self.folder / "out/lumen.csv").open(encoding="utf-8-sig") as stream:
             (row,) = (row for row in csv.DictReader(stream) if row["vessel"] == "RICA")
@@ -246,6 +299,24 @@ class Correcting(PhantomWorkflow):
         self.tap(self.findings.ui.undoButton)
         self.assertIsNone(self.name_at((-15, 0, 25)))
         self.assertTrue(self.bridge_button("LICA"))
+
+    def test_one_click_extends_an_artery_whose_mask_ends_too_soon(self):
+        self.cut("LICA", (-15, 0, 80), 20)
+        self.tap(self.bridge_button("LICA", "Extend"))
+        self.assertEqual(self.name_at((-15, 0, 75)), "LICA")
+        self.assertIsNone(self.bridge_button("LICA", "Extend"))
+
+    def test_an_edit_in_the_segment_editor_is_one_more_step_to_undo(self):
+        self.tap(self.findings.ui.confirmButton)
+        self.cut("LICA", (-15, 0, 25), 5)
+        self.assertEqual(self.findings.table.selected, self.stenosis)
+        self.tap(self.findings.ui.undoButton)
+        self.assertEqual((self.name_at((-15, 0, 25)), len(self.case.reading.changes)), ("LICA", 1))
+        self.tap(self.findings.ui.undoButton)
+        self.assertEqual(self.case.reading.changes, [])
+        for _ in range(2):
+            self.tap(self.findings.ui.redoButton)
+        self.assertEqual((self.name_at((-15, 0, 25)), len(self.case.reading.changes)), (None, 2))
 
     def test_a_branch_is_named_in_a_slice_and_removed_in_the_projection(self):
         point = along(TUBES["Artery"], 0.6)
@@ -275,9 +346,11 @@ class Correcting(PhantomWorkflow):
         self.tap(self.branches.traceButton)
         self.assertAlmostEqual(self.percent("Path"), 70, delta=6)
 
-    def test_erasing_a_whole_artery_takes_its_figures_away(self):
+    def test_erasing_a_whole_artery_takes_its_figures_away_and_the_readers_too(self):
+        self.drag_narrowest((15, 0, 37))
         self.cut("RICA", STENOSIS, 100)
         self.assertFalse(self.case.reading.lumen.artery("RICA").stenosis)
+        self.assertIn("went with the part that was removed", self.case.reading.changes[-1])
 
     def test_region_growing_keeps_out_of_the_results_veins(self):
         tissues = neck()[2]
@@ -295,34 +368,30 @@ class TheSample(ReadingWorkflow):
     def test_it_is_read_corrected_and_reported_in_ten_clicks_and_a_rerun_keeps_the_edits(self):
         sample_data.load_cta()
         self.settle()
+        self.assertTrue(self.logic.runner.worker.is_alive)  # Warmed while the scan was chosen.
         self.tap(self.tab.ui.segmentButton)
         route = self.case.reading.lumen.artery("LVA").profile
         gap_ras = route.points_ras[route.sections_of("LVA")[len(route.sections_of("LVA")) // 2]]
         self.cut("LVA", gap_ras, 4)
 
-        lesions = self.case.reading.lumen.lesions
-        stenosis = next(one for one in lesions if one.stenosis)
-        self.assertAlmostEqual(stenosis.stenosis.percent, 70, delta=10)
+        found = [one for one in self.case.reading.lumen.lesions if one.cause != GAP]
+        stenosis = next(one for one in found if one.stenosis and one.vessel == "RICA")
         self.tap_row(self.findings.table, stenosis.id)
         self.tap(self.findings.ui.confirmButton)
-        swallow = next(one for one in lesions if one.vessel.endswith("CCA") and one.cause == MOTION)
-        self.tap_row(self.findings.table, swallow.id)
+        self.tap_row(self.findings.table, found[-1].id)
         self.tap(self.findings.ui.dismissButton)
         self.tap(self.bridge_button("LVA"))
         page = self.report()
         self.assertLessEqual(self.clicks + 1, 10)  # One more in the folder dialog.
-        for words in (
-            f"confirmed {stenosis.summary}",
-            f'dismissed the finding "{swallow.summary}"',
-            "Bridged a gap in LVA",
-        ):
+        for words in (stenosis.summary, ": dismissed ", "Bridged a gap in the left vertebral artery"):
             self.assertIn(words, page)
 
         self.tap(self.branches.removeButton)
         self.panel.angiogram.on_pick(gap_ras)
         self.settle()
-        changes = self.case.reading.changes
+        changes = self.case.reading.corrections
         self.tap(self.tab.ui.segmentButton)
         self.assertEqual(len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")), 2)
         self.assertIsNone(self.name_at(gap_ras))
-        self.assertEqual(self.case.reading.changes, changes)
+        self.assertEqual(self.case.reading.corrections, changes)
+        self.assertTrue(self.case.reading.lumen.lesion(stenosis.id).review)

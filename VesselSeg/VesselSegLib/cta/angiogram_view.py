@@ -8,10 +8,10 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from VesselSegLogic.cta.lumen.result import DISMISSED
+from VesselSegLogic.cta.lumen.result import DISMISSED, UNSEEN
 from VesselSegLogic.cta.reading.angiogram import BOTH, LEFT, RIGHT, WHOLE, Angiogram
 from VesselSegLogic.io.export.projection import Canvas
-from VesselSegLogic.report.cta_drawings import CURSOR, grade_color, projection_drawing, ring_at
+from VesselSegLogic.report.cta_drawings import CURSOR, arrow_at, projection_drawing, ring_at
 from VesselSegLogic.report.drawing import Drawing
 
 from ..logic import Logic
@@ -120,11 +120,12 @@ class AngiogramView(Panel):
         if not self._image or self._image[0] != key:
             self._image = key, projection_drawing(self.part, canvas)
         lesions = self._case.reading.lumen.lesions if self._case.reading else ()
-        rings = [
-            (np.array(one.ras), grade_color(one), 9) for one in lesions if one.ras and one.review != DISMISSED
-        ]
-        rings += [] if (cursor := self._cursor_ras()) is None else [(cursor, CURSOR, 4)]
-        return self._image[1].plus(*(ring_at(canvas, *ring) for ring in rings if self._shows(tuple(ring[0]))))
+        marked = (one for one in lesions if one.kind != UNSEEN and one.review != DISMISSED)
+        parts = [part for one in marked if one.ras and self._shows(one.ras) for part in arrow_at(canvas, one)]
+        cursor = self._cursor_ras()
+        if cursor is not None and self._shows(tuple(cursor)):
+            parts.append(ring_at(canvas, cursor, CURSOR))
+        return self._image[1].plus(*parts)
 
     def _cursor_ras(self) -> np.ndarray | None:
         focus = self._case.focus

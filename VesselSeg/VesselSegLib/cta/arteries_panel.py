@@ -8,11 +8,12 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from VesselSegLogic.core.errors import InputError
-from VesselSegLogic.cta.lumen.result import MEASURED, ArteryLumen
+from VesselSegLogic.cta.lumen.result import ArteryLumen, LumenResult
 from VesselSegLogic.cta.reading.angiogram import Angiogram
 from VesselSegLogic.cta.reading.reformat import CTA_WINDOW_HU, cta_window
-from VesselSegLogic.report.cta_summary import NEVER_GRADED
+from VesselSegLogic.report.cta_summary import NEVER_GRADED, verdict_of
 from VesselSegLogic.scene.corrections import segments_version
+from VesselSegLogic.scene.cropping import Packed
 from VesselSegLogic.scene.records import linked, record_of
 from VesselSegLogic.scene.regions import colors_of, mark_edits
 from VesselSegLogic.scene.segmentations import segmentation_from_node
@@ -24,7 +25,7 @@ from VesselSegLogic.worker.messages import Call
 from ..logic import Logic
 from ..widgets import views
 from ..widgets.export_panel import ExportPanel, how_made
-from ..widgets.layouts import ANGIOGRAM_PANE, ROUTE_PANE, fill_pane, is_reading
+from ..widgets.layouts import ANGIOGRAM_PANE, ROUTE_PANE, fill_pane, is_reading, is_tall_screen
 from ..widgets.panel import SEGMENT_EVENTS, Panel
 from ..widgets.result_table import Column, ResultTable
 from ..widgets.status import Status
@@ -37,7 +38,7 @@ from .cursor import Cursor
 from .findings_panel import FindingsPanel
 from .route_view import RouteView
 
-_ROWS = 8
+_ROWS = (4, 10)
 _PICKED_WITHIN_MM = 6.0
 _SLICE_FIELD_MM = 70.0
 
@@ -51,7 +52,7 @@ class ArteriesPanel(Panel):
         super().__init__(logic, status)
         ui = self.ui
         self.case = case = Case()
-        self.table = ResultTable(ui.lumenTable, _columns(), rows=_ROWS)
+        self.table = ResultTable(ui.lumenTable, _columns(), rows=_ROWS[is_tall_screen()])
         self.branches = self.add_part(ui.branchesSlot, BranchesPanel(logic, status, case, self._scan))
         self.findings = self.add_part(
             ui.findingsSlot, FindingsPanel(logic, status, case, self.branches.bridge)
@@ -79,15 +80,15 @@ class ArteriesPanel(Panel):
         """Show the chosen result."""
         self._follow_the_scene()
         ui, arteries, reading, focus = self.ui, self.case.arteries, self.case.reading, self.case.focus
-        listed = reading.lumen.arteries if reading else ()
-        if listed is not self._listed:
-            self._listed = listed
-            rows = [_row(artery) for artery in listed if artery.vessel not in NEVER_GRADED]
+        lumen = reading.lumen if reading else LumenResult(())
+        if lumen.arteries is not self._listed:
+            self._listed = lumen.arteries
+            rows = [_row(lumen, artery) for artery in lumen.arteries if artery.vessel not in NEVER_GRADED]
             self.table.show(rows, colors=arteries and colors_of(arteries))
         self.table.select(focus.vessel if focus else None, silently=True)
         if focus and not self.cursor.line and self.widget.visible and is_reading():
             self.cursor.show(follow=False)
-        ui.resultBox.visible = bool(reading)
+        ui.findingsSlot.visible = ui.resultBox.visible = bool(reading)
         ui.signOffBox.enabled = not self.runner.has_job
         ui.overviewButton.enabled = ui.editorButton.enabled = bool(arteries)
         ui.measureButton.visible = bool(arteries) and not reading
@@ -114,25 +115,26 @@ class ArteriesPanel(Panel):
         super().detach()
 
     def show_all(self) -> None:
-        """Bring the chosen result into the views, with nothing selected."""
+        """Fit the views around the chosen result."""
         self._follow_the_scene()
-        self.case.select(None)
         if arteries := self.parameters.arteries:
+            self.cursor.hide()
             views.show_arteries(self._scan(), arteries)
             self._widen_the_window()
+            self.later(self.refresh)
 
-    def show_worst(self) -> None:
-        """Go to the first finding, or else to the first artery that was measured."""
+    def show_worst(self, *, go: bool = True) -> None:
+        """Select the first finding, or else the first artery that was measured."""
         self._follow_the_scene()
         if reading := self.case.reading:
             lesion = next((one for one in reading.lumen.lesions if one.route), None)
             vessel = next((artery.vessel for artery in reading.lumen.arteries if artery.profile), None)
-            self.case.select(*(lesion.vessel, lesion.id) if lesion else (vessel,))
+            self.case.select(*(lesion.vessel, lesion.id) if lesion else (vessel,), go=go)
 
     def _follow_the_scene(self) -> None:
         case, arteries = self.case, self.parameters.arteries
         self.watch("arteries", arteries, SEGMENT_EVENTS, self.refresh)
-        if case.follow(arteries):
+        if is_new := case.follow(arteries):
             self.cursor.hide()
             self.angiogram.show(None)
             self._projected = None
@@ -140,6 +142,10 @@ class ArteriesPanel(Panel):
                 mark_edits(arteries)
         scan = self.parameters.ctaVolume
         is_shown = case.reading and scan and linked(arteries, ARTERIES) in (None, scan)
+        if is_new and is_shown:
+            if not case.focus:
+                self.show_worst(go=False)
+            self.route.face_the_focus()
         if (
             is_shown
             and not self.runner.has_job
@@ -149,13 +155,15 @@ class ArteriesPanel(Panel):
             self._project(scan, arteries)
 
     def _project(self, scan: Node, arteries: Node) -> None:
-        wanted = self._projected
+        wanted, state = self._projected, self.case.mask
 
-        def show(angiogram: Angiogram) -> Steps:
+        def show(voxels: tuple[Angiogram, Packed]) -> Steps:
+            angiogram, state.voxels = voxels
             if wanted is self._projected:
                 self.angiogram.show(angiogram)
                 self._widen_the_window()
                 if is_reading():
+                    yield
                     yield from views.steps_to_show_in_3d(arteries)
 
         mask = segmentation_from_node(arteries, crop=True)
@@ -244,22 +252,22 @@ class ArteriesPanel(Panel):
         return Call.of(export_cta, shown, formats, output)
 
 
-def _row(artery: ArteryLumen) -> dict[str, object]:
-    if not (stenosis := artery.stenosis) or artery.status != MEASURED:
-        return {"vessel": artery.vessel, "verdict": artery.status}
-    span = "" if stenosis.low_percent is None else f"{stenosis.low_percent:.0f}-{stenosis.high_percent:.0f}"
-    return {"vessel": artery.vessel, "verdict": stenosis.grade, "range": span, **vars(stenosis)}
+def _row(lumen: LumenResult, artery: ArteryLumen) -> dict[str, object]:
+    figures = {"range": artery.stenosis.span, **vars(artery.stenosis)} if artery.stenosis else {}
+    return {"vessel": artery.vessel, "verdict": verdict_of(lumen, artery), **figures}
 
 
 def _columns() -> list[Column]:
     return [
         Column("vessel", _("Artery"), _("Select one to see it straightened, with its diameters.")),
-        Column("min_diameter_mm", _("Narrowest\nmm"), _("The minimum diameter at the worst narrowing."), 1),
-        Column("reference_diameter_mm", _("Reference\nmm"), _("The diameter that it is held against."), 1),
-        Column("percent", _("Stenosis\n%"), _("By diameter. Select the row for its definition."), 0),
+        Column("min_diameter_mm", _("Min. mm"), _("The minimum diameter at the worst narrowing."), 1),
+        Column(
+            "reference_diameter_mm", _("Ref. mm"), _("The reference diameter, which it is held against."), 1
+        ),
+        Column("percent", _("Stenosis %"), _("By diameter. Select the row for its definition."), 0),
         Column(
             "range",
-            _("Range\n%"),
+            _("Range %"),
             _("Allows for the error of measuring, and for unseen stretches."),
             is_centred=True,
         ),

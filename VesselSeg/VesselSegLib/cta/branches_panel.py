@@ -88,7 +88,8 @@ class BranchesPanel(Panel):
     def bridge(self, gap: Lesion) -> None:
         """Trace the artery across a gap, or on from a loose end."""
         assert self._case.reading
-        self._trace(points_across(self._case.reading.lumen, gap).tolist(), gap.vessel, is_gap=True)
+        points = points_across(self._case.reading.lumen, gap).tolist()
+        self._trace(points, gap.vessel, is_gap=gap.length_mm is not None)
 
     def _toggle(self, tool: str) -> None:
         if tool == self._tool:
@@ -137,9 +138,9 @@ class BranchesPanel(Panel):
     def _trace(self, points: list[Point], name: str, *, is_gap: bool = False) -> None:
         scan, tissues = displayed_ct(self._scan())[0], tissues_of(self._case.arteries)
         call = Call.of(cta_steps.trace, scan, *self._result(), points, name, tissues, is_gap=is_gap)
-        self._correct(_("Tracing the artery"), call, None if is_gap else name)
+        self._correct(_("Tracing the artery"), call, name, points[0] if is_gap else None)
 
-    def _correct(self, title: str, call: Call, selected: str | None) -> None:
+    def _correct(self, title: str, call: Call, selected: str | None, at: Point | None = None) -> None:
         case, scan, arteries, reading = self._case, self._scan(), self._case.arteries, self._case.reading
 
         def take(corrected: cta_steps.Corrected) -> None:
@@ -152,10 +153,12 @@ class BranchesPanel(Panel):
                 self.parameters.arteries = add_arteries(scan, empty, Reading(LumenResult(())), made="MANUAL")
                 case.follow(self.parameters.arteries)
             assert case.reading
-            edited = case.reading.remeasured(corrected.lumen, corrected.correction)
-            case.change(edited, masks=(corrected.before, corrected.after))
+            edited = case.reading.corrected(corrected.lessened, corrected.correction)
+            case.change(edited.remeasured(corrected.lumen), masks=(corrected.before, corrected.after))
             if selected:
                 case.select(selected)
+            if at and (focus := case.focus) and focus.route:
+                case.move_cursor(focus.route.nearest(np.array(at)))
             self.status.show_note(corrected.correction)
 
         self.runner.submit(Task(title, call, take, (scan, *filter(None, [arteries]))))

@@ -68,7 +68,7 @@ class CtaPanel(Panel):
         if not self.parameters.ctaVolume:
             volumes = reversed(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
             self.parameters.ctaVolume = next(filter(_may_be_a_ct, volumes), None)
-        if not self.parameters.arteries:
+        if not (self.parameters.arteries or self.runner.has_job):  # A run shows its result step by step.
             self.parameters.arteries = newest_linked_to(self.parameters.ctaVolume, ARTERIES)
 
     def _fold_smoothing(self) -> None:

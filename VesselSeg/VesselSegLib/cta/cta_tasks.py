@@ -1,7 +1,6 @@
 """The CTA job as a task, the same for the panel and the console."""
 
 import uuid
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import cast
 
@@ -135,15 +134,7 @@ def current_reading(arteries: Node | None) -> Reading:
     """A result's reading, which also tells of edits of the segments that have not been measured yet."""
     if not (table := arteries and linked(arteries, "lumen")):
         return Reading(LumenResult(()))
-    reading = reading_in(table)
-    return replace(
-        reading, corrections=(*reading.corrections, *_edits(edited_regions(arteries, since=table)))
-    )
-
-
-def _edits(names: Iterable[str]) -> list[str]:
-    listed = ", ".join(sorted(names))
-    return [f"Edited the outline of {listed} by hand."] if listed else []
+    return reading_in(table).corrected(edited_regions(arteries, since=table))
 
 
 def lumen_task(scan: Node, arteries: Node) -> Task:

@@ -15,7 +15,7 @@ from ..widgets.panel import Panel
 from .case import Case
 
 _ON_THE_ROUTE_MM = 8.0
-_LINE_RADIUS_MM, _BALL_RADIUS_MM = 0.5, 2.5
+_LINE_RADIUS_MM, _BALL_RADIUS_MM = 0.5, 1.8
 _SURFACE_OPACITY = 0.4
 
 

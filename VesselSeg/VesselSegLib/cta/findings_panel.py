@@ -1,6 +1,6 @@
 """The list of findings, the selected one's notes, and what the reader does with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -21,17 +21,18 @@ from VesselSegLogic.cta.lumen.result import (
 )
 from VesselSegLogic.cta.reading.gaps import measured_gaps
 from VesselSegLogic.report.cta_drawings import grade_color
-from VesselSegLogic.report.cta_summary import lesion_details
+from VesselSegLogic.report.cta_summary import further_notes, lesion_details, verdict_of
 from VesselSegLogic.scene.records import findings_of
 
 from ..logic import Logic
+from ..widgets.layouts import is_tall_screen
 from ..widgets.panel import Panel, set_silently
 from ..widgets.result_table import Column, ResultTable
 from ..widgets.status import Status, for_the_panel
 from .case import Case, Focus
 
 _KINDS = (STENOSIS, NEAR_OCCLUSION, OCCLUSION, UNSEEN)
-_ROWS, _NOTE_LINES = 5, 3
+_ROWS, _NOTE_LINES = (5, 8), 4
 _BUTTON_COLUMN = 2
 
 
@@ -50,23 +51,23 @@ class FindingsPanel(Panel):
         self._remarks: dict[str, Finding] = {}
         self._gaps: dict[str, Lesion] = {}
         self._listed: tuple[object, ...] = ()
+        self._aside: tuple[str | None, object] = None, None
         ui = self.ui
         columns = [
             Column("grade", _("Grade"), _("Mild from 30%, moderate from 50%, and severe from 70%.")),
             Column("title", _("Finding"), _("Worst first. Click one to go there.")),
             Column("review", _("Review"), _("What you have done with it.")),
         ]
-        self.table = ResultTable(ui.findingsTable, columns, key="id", wide="title", rows=_ROWS)
+        self.table = ResultTable(
+            ui.findingsTable, columns, key="id", wide="title", rows=_ROWS[is_tall_screen()]
+        )
         ui.noteBox.setFixedHeight(_NOTE_LINES * ui.noteBox.fontMetrics().lineSpacing() + 12)
         ui.kindBox.addItems([_("Stenosis"), _("Near-occlusion"), _("Occlusion"), _("Not seen")])
         self.on(ui.findingsTable.itemSelectionChanged, self._row_chosen)
         self.on(ui.findingsTable.clicked, self._row_chosen)
         self.on(ui.confirmButton.clicked, partial(self._edit, edits.confirm))
         self.on(ui.dismissButton.clicked, partial(self._edit, edits.dismiss))
-        self.on(
-            ui.kindBox.activated,
-            lambda: self._edit(partial(edits.set_kind, kind=_KINDS[ui.kindBox.currentIndex])),
-        )
+        self.on(ui.kindBox.activated, self._set_kind)
         self.on(ui.commentEdit.textEdited, self._comment)
         self.on(ui.addButton.clicked, self._add)
         self.on(ui.undoButton.clicked, case.undo)
@@ -75,18 +76,16 @@ class FindingsPanel(Panel):
     def refresh(self) -> None:
         """Follow the case."""
         ui, case, focus, is_free = self.ui, self._case, self._case.focus, not self.runner.has_job
-        lesion = focus and focus.lesion
         self._list(is_free)
-        remark = None if focus else self._remarks.get(self.table.selected or "")
-        gap = self._gaps.get(self.table.selected or "")
-        is_on_gap = bool(gap and focus and not lesion and focus.vessel == gap.vessel)
-        if not (remark or is_on_gap):
-            self.table.select(lesion.id if lesion else None, silently=True)
-        ui.noteBox.plainText = for_the_panel(remark.message) if remark else self._note(focus)
-        if is_on_gap:
-            ui.noteBox.plainText = _("The mask is broken here, but the lumen was measured in the scan.")
-        is_editable = is_free and not is_on_gap and bool(lesion or (focus and focus.stenosis))
-        ui.confirmButton.enabled = ui.kindBox.enabled = ui.commentEdit.enabled = is_editable
+        # A remark or a gap is no lesion, and stays chosen until the case's selection changes.
+        key = self._aside[0] if self._aside[1] is case.selected else None
+        aside = self._note_aside(key or "")
+        lesion = None if aside else focus and focus.lesion
+        self.table.select(key if aside else lesion.id if lesion else None, silently=True)
+        ui.noteBox.plainText = aside or self._note(focus)
+        is_editable = is_free and not aside and bool(lesion or (focus and focus.stenosis))
+        ui.confirmButton.enabled = ui.commentEdit.enabled = is_editable
+        ui.kindBox.enabled = is_editable and not (lesion and lesion.review == DISMISSED)
         ui.dismissButton.enabled = is_free and bool(lesion and lesion.review != DISMISSED)
         ui.addButton.enabled = is_free and bool(focus and focus.route)
         ui.undoButton.enabled, ui.redoButton.enabled = is_free and case.can_undo, is_free and case.can_redo
@@ -96,15 +95,18 @@ class FindingsPanel(Panel):
 
     def _list(self, is_free: bool) -> None:
         lumen = self._case.reading.lumen if self._case.reading else LumenResult(())
-        remarks = findings_of(self._case.arteries) if self._case.reading else ()
-        if self._listed == (listed := (lumen.lesions, lumen.routes, remarks, is_free)):
+        remarks = further_notes(findings_of(self._case.arteries)) if self._case.reading else []
+        focus = self._case.focus
+        shown = _short_list(lumen.lesions, focus.lesion if focus else None)
+        if self._listed == (listed := (shown, lumen.routes, remarks, is_free)):
             return
         if not self._listed or self._listed[1] is not lumen.routes:
             self._gaps = {gap.id: gap for gap in measured_gaps(lumen)}
         self._listed, self._remarks = listed, {f"remark {number}": one for number, one in enumerate(remarks)}
-        count = sum(one.kind != UNSEEN and one.review != DISMISSED for one in lumen.lesions)
-        lesions = [*lumen.lesions[:count], *self._gaps.values(), *lumen.lesions[count:]]
-        rows = [self._row(one) for one in lesions]
+        lesions = [one for one, _more in shown]
+        count = sum(one.kind != UNSEEN and one.review != DISMISSED for one in lesions)
+        rows = [_row(*one) for one in shown]
+        lesions[count:count], rows[count:count] = self._gaps.values(), map(_gap_row, self._gaps.values())
         rows += [
             {"id": key, "grade": _("note"), "title": for_the_panel(one.message)}
             for key, one in self._remarks.items()
@@ -119,13 +121,10 @@ class FindingsPanel(Panel):
                 self.on(button.clicked, partial(self._bridge, lesion))
                 self.ui.findingsTable.setCellWidget(row, _BUTTON_COLUMN, button)
 
-    def _row(self, lesion: Lesion) -> dict[str, str]:
-        if lesion.id not in self._gaps:
-            return {"id": lesion.id, "grade": lesion.grade, "title": lesion.title, "review": lesion.review}
-        title = _("{vessel}: the mask lacks {length:.0f} mm").format(
-            vessel=lesion.vessel, length=lesion.length_mm
-        )
-        return {"id": lesion.id, "grade": _("gap"), "title": title}
+    def _note_aside(self, key: str) -> str:
+        if key in self._gaps:
+            return _("The mask is broken here. The lumen was measured in the scan. Bridge mends it.")
+        return for_the_panel(self._remarks[key].message) if key in self._remarks else ""
 
     def _note(self, focus: Focus | None) -> str:
         if not (reading := self._case.reading):
@@ -139,25 +138,39 @@ class FindingsPanel(Panel):
             )
         artery = reading.lumen.artery(focus.vessel)
         if lesion := focus.lesion:
-            return f"{lesion.title}. {lesion_details(lesion)} {artery.remark}".strip()
-        verdict = artery.stenosis.summary if artery.stenosis else artery.status
-        return f"{artery.vessel}: {verdict}. {artery.note}".strip()
+            can_be_drawn = lesion.kind == UNSEEN and lesion.route and lesion.length_mm and not lesion.review
+            hint = _("To measure it yourself, drag across its lumen in the first cross-section.")
+            parts = f"{lesion.title}.", lesion_details(lesion), artery.remark, hint * bool(can_be_drawn)
+            return " ".join(filter(None, parts))
+        verdict = artery.stenosis.summary if artery.stenosis else verdict_of(reading.lumen, artery)
+        note = artery.note.removeprefix(f"{verdict.capitalize()}.").strip()
+        return f"{artery.vessel}: {verdict}. {note}".strip()
 
     def _row_chosen(self) -> None:
         case, key = self._case, self.table.selected
-        if key in self._remarks:
-            case.select(None)
-        elif gap := self._gaps.get(key or ""):
+        if gap := self._gaps.get(key or ""):
             case.select(gap.vessel, gap.id)
             if (focus := case.focus) and focus.route:
                 case.move_cursor(focus.route.nearest(np.array(gap.ras)))
-        elif key and case.reading:
+        elif key and key not in self._remarks and case.reading:
             case.select(case.reading.lumen.lesion(key).vessel, key)
+        self._aside = key, case.selected
+        self.later(self.refresh)
 
     def _edit(self, edit: Callable[[LumenResult, str], LumenResult], gesture: object = None) -> None:
         reading, lesion_id = self._case.editable()
         edited = reading.with_lumen(edit(reading.lumen, lesion_id))
         self._case.change(edited, lesion_id, gesture=gesture and (gesture, lesion_id))
+
+    def _set_kind(self) -> None:
+        kind, focus = _KINDS[self.ui.kindBox.currentIndex], self._case.focus
+        self.later(self.refresh)  # The box goes back if the change is refused.
+        if not focus or kind == (focus.lesion.kind if focus.lesion else STENOSIS):
+            return
+        earlier = focus.lesion and self._case.as_it_was(focus.lesion.id, kind)
+        self._edit(
+            lambda lumen, key: edits.restore(lumen, earlier) if earlier else edits.set_kind(lumen, key, kind)
+        )
 
     def _comment(self) -> None:
         self._edit(partial(edits.comment, text=self.ui.commentEdit.text), "comment")
@@ -169,3 +182,28 @@ class FindingsPanel(Panel):
             kind = STENOSIS if is_measured else UNSEEN
             lumen, lesion_id = edits.add_lesion(case.reading.lumen, focus.route.name, case.cursor, kind)
             case.change(case.reading.with_lumen(lumen), lesion_id)
+
+
+def _short_list(lesions: Iterable[Lesion], selected: Lesion | None) -> list[tuple[Lesion, int]]:
+    """Each row's finding, and how many more it stands for.
+
+    An artery's unseen stretches share a row until they are reviewed. It shows the selected or the worst one.
+    """
+    groups: dict[object, list[Lesion]] = {}
+    for one in lesions:
+        is_shared = one.kind == UNSEEN and one.route and one.cause != GAP and not (one.review or one.comment)
+        groups.setdefault((one.vessel,) if is_shared else one.id, []).append(one)
+    return [(selected if selected and selected in own else own[0], len(own) - 1) for own in groups.values()]
+
+
+def _row(lesion: Lesion, more: int) -> dict[str, str]:
+    grade = _("not seen") if lesion.kind == UNSEEN else lesion.grade
+    title = _("{title}, and {count} more").format(title=lesion.title, count=more) if more else lesion.title
+    return {"id": lesion.id, "grade": grade, "title": title, "review": lesion.review}
+
+
+def _gap_row(gap: Lesion) -> dict[str, str]:
+    title = _("{vessel}: a gap of {length:.0f} mm in the mask").format(
+        vessel=gap.vessel, length=gap.length_mm
+    )
+    return {"id": gap.id, "grade": _("gap"), "title": title}

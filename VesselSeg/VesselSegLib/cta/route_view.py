@@ -7,7 +7,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from VesselSegLogic.cta.lumen.edits import move_points
-from VesselSegLogic.cta.lumen.result import UNSEEN, Profile
+from VesselSegLogic.cta.lumen.result import UNSEEN, Profile, capitalized, full_name
 from VesselSegLogic.cta.reading.reformat import narrowest_degrees
 from VesselSegLogic.report.cta_drawings import (
     CURSOR,
@@ -50,7 +50,7 @@ class RouteView(Panel):
         self._centre_mm = 0.0
         self._drag: Callable[[np.ndarray], None] = lambda place: None
         self.strip = DrawingView(self._draw_strip, status.guarded)
-        self.strip.on_press, self.strip.on_click = self._grab_point, self._point_cursor
+        self.strip.on_press, self.strip.on_click = self._grab_point, self._click_strip
         self.ui.stripSlot.layout().addWidget(self.strip)
         self.sections = [DrawingView(partial(self._draw_section, at), status.guarded) for at in range(3)]
         for at, view in enumerate(self.sections):
@@ -67,7 +67,7 @@ class RouteView(Panel):
         scan, focus = self.parameters.ctaVolume, self._case.focus
         self.watch("window", scan and scan.GetDisplayNode(), ["ModifiedEvent"], self.refresh)
         route = focus and focus.route
-        self.ui.titleLabel.text = route.name if route else _("Select a finding or an artery.")
+        self.ui.titleLabel.text = capitalized(full_name(route.name)) if route else _why_no_route(focus)
         self.ui.rotationSlider.enabled = self.ui.zoomSlider.enabled = bool(route)
         if (
             route
@@ -156,6 +156,15 @@ class RouteView(Panel):
         diameter_mm = (focus.stenosis.min_diameter_mm, focus.stenosis.reference_diameter_mm)[at]
         return reading.caliper_mm(focus.route, _points(focus)[at], diameter_mm)
 
+    def _click_strip(self, place: np.ndarray) -> None:
+        """A click on a finding's bar selects it. Any other moves the cursor."""
+        if (reading := self._case.reading) and (focus := self._case.focus) and (route := focus.route):
+            figure = self.figure(route)
+            if lesion := figure.lesion_at(reading.lumen.lesions, *place):
+                self._case.select(lesion.vessel, lesion.id)
+                return
+        self._point_cursor(place)
+
     def _point_cursor(self, place: np.ndarray) -> None:
         if (focus := self._case.focus) and focus.route:
             self._case.move_cursor(self.figure(focus.route).section_at(place[0]))
@@ -188,10 +197,11 @@ class RouteView(Panel):
     def _grab_caliper(self, at: int, place: np.ndarray) -> None:
         """Take the caliper's end that is under the mouse; elsewhere, start to draw a new one."""
         figure, ends_mm, self._drag = self.section(at), self.caliper_mm(at), lambda to: None
-        if figure is None or ends_mm is None or self.runner.has_job:
+        if not (figure and (focus := self._case.focus) and at in _points(focus)) or self.runner.has_job:
             return
+        ends_mm = np.full((2, 2), np.nan) if ends_mm is None else ends_mm
         gaps = np.linalg.norm(figure.pixels_of(ends_mm) - place, axis=1)
-        is_new = gaps.min() > _GRABBED_WITHIN_PIXELS
+        is_new = not gaps.min() <= _GRABBED_WITHIN_PIXELS
         fixed_mm = figure.mm_of(place) if is_new else ends_mm[gaps.argmax()]
         (reading, lesion_id), gesture = self._case.editable(), object()
 
@@ -205,6 +215,12 @@ class RouteView(Panel):
             self._case.change(edited, lesion_id, gesture=gesture)
 
         self._drag = drag
+
+
+def _why_no_route(focus: Focus | None) -> str:
+    if not focus:
+        return _("Select a finding or an artery.")
+    return _("{vessel} has no centreline here. Trace it to measure it.").format(vessel=focus.vessel)
 
 
 def _points(focus: Focus) -> dict[int, int]:

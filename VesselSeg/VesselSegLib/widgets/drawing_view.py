@@ -113,8 +113,9 @@ def _paint(painter: Any, drawing: Drawing) -> None:
     font.setPixelSize(TEXT_PIXELS)
     painter.setFont(font)
     metrics = qt.QFontMetrics(font)
-    for text in drawing.texts:
-        x, y = drawing.left_of(text, metrics.horizontalAdvance(text.text)), text.y + metrics.capHeight() / 2
-        for shift, color in ((1, (0, 0, 0)), (0, text.color)):
-            painter.setPen(qt.QColor(*color))
-            painter.drawText(round(x) + shift, round(y) + shift, text.text)
+    for text in (one for one in drawing.texts if one.text):
+        width = metrics.horizontalAdvance(text.text)
+        x, y = round(drawing.left_of(text, width)), round(text.y + metrics.capHeight() / 2)
+        painter.fillRect(x - 2, y + 1 - TEXT_PIXELS, width + 4, TEXT_PIXELS + 1, qt.QColor("black"))
+        painter.setPen(qt.QColor(*text.color))
+        painter.drawText(x, y, text.text)

@@ -11,6 +11,7 @@ FLOW_VIEWS = (("VesselSegMagnitude", "VesselSegVelocity"), ("VesselSegMagnitude2
 READING_LAYOUT, ANGIOGRAM_LAYOUT = 7342, 7343
 ROUTE_PANE, ANGIOGRAM_PANE = "VesselSegRoute", "VesselSegAngiogram"
 _THREE_SLICES_FROM_PIXELS = 1680  # They would push the window off a smaller screen.
+_TALL_FROM_PIXELS = 1000
 
 
 def _view(kind: str, tag: str, label: str, extra: str = "") -> str:
@@ -68,6 +69,11 @@ def is_reading() -> bool:
     """Whether the views are arranged for reading a CTA."""
     manager = slicer.app.layoutManager()
     return bool(manager) and manager.layout in (READING_LAYOUT, ANGIOGRAM_LAYOUT)
+
+
+def is_tall_screen() -> bool:
+    """Whether the panel has room for long tables."""
+    return max(screen.geometry.height() for screen in slicer.app.screens()) >= _TALL_FROM_PIXELS
 
 
 def is_flow() -> bool:

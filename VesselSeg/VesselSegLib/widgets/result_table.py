@@ -1,5 +1,6 @@
 """A few columns of a result, rounded for reading."""
 
+import html
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -38,6 +39,7 @@ class ResultTable:
         self, widget: Any, columns: Sequence[Column], *, key: str = "", wide: str = "", rows: int = 0
     ) -> None:
         self.widget, self._columns, self._key, self._rows = widget, columns, key or columns[0].key, rows
+        self._wide = next((index for index, column in enumerate(columns) if column.key == wide), 0)
         self.names: list[str] = []
         self._shown: dict[int, object] = {}
         widget.setColumnCount(len(columns))
@@ -75,8 +77,8 @@ class ResultTable:
         colors: Mapping[str, Sequence[float]] | None = None,
         total: str | None = None,
     ) -> None:
-        """Replace the rows and keep the selection. `total` names a row to set in bold."""
-        widget, selected = self.widget, self.selected
+        """Replace the rows and keep the selection and the scrolling. `total` names a row to set in bold."""
+        widget, selected, scrolled = self.widget, self.selected, self.widget.verticalScrollBar().value
         was_blocked = widget.blockSignals(True)
         widget.clearSelection()
         self.names = [str(row[self._key]) for row in rows]
@@ -92,9 +94,13 @@ class ResultTable:
                 continue
             for index, column in enumerate(self._columns):
                 widget.setItem(number, index, _cell(row.get(column.key), column, is_bold=name == total))
+            if self._wide:  # Its text may be cut short.
+                cell = widget.item(number, self._wide)
+                cell.setToolTip(f"<p>{html.escape(cell.text())}</p>")
             if colors and name in colors:
                 widget.item(number, 0).setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*colors[name]))
         self.select(selected)
+        widget.verticalScrollBar().value = scrolled
         widget.blockSignals(was_blocked)
         body = (self._rows or min(len(rows), _MOST_ROWS_SHOWN)) * widget.verticalHeader().defaultSectionSize
         widget.setFixedHeight(widget.horizontalHeader().sizeHint.height() + body + 2 * widget.frameWidth)

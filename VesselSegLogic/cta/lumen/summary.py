@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arteries import AORTA, UNNAMED
 from ...core.findings import Finding
-from .anatomy import definition_at, is_large_vessel, is_upstream
+from .anatomy import BIFURCATION, BULB, ORIGIN, definition_at, is_large_vessel, is_upstream
 from .grading import Calibre
 from .result import (
     ADJACENT,
@@ -30,6 +30,7 @@ from .result import (
     Lesion,
     LumenResult,
     Stenosis,
+    capitalized,
     percent_of,
 )
 
@@ -127,12 +128,16 @@ def _row(result: LumenResult, artery: ArteryLumen) -> ArteryLumen:
     return replace(artery, status=MEASURED, stenosis=stenosis)
 
 
+def where_in(segment: str) -> str:
+    """Such as " at the bulb" or " in the V4 segment", to follow a lesion's summary; or ""."""
+    if segment in (ORIGIN, BIFURCATION, BULB):
+        return f" at the {segment}"
+    return segment and f" in the {segment} segment"
+
+
 def _sentence(lesion: Lesion) -> str:
-    where = f" ({lesion.segment})" if lesion.segment else ""
-    if lesion.kind == UNSEEN:
-        where = f", {lesion.segment}" if lesion.segment else ""
     text = ("Also " if lesion.stenosis else "") + lesion.summary
-    return f"{text[0].upper()}{text[1:]}{where}. {lesion.note}".strip()
+    return f"{capitalized(text)}{where_in(lesion.segment)}. {lesion.note}".strip()
 
 
 def _least_normal(artery: ArteryLumen, lesions: list[Lesion]) -> Stenosis | None:

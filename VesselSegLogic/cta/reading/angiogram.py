@@ -110,6 +110,11 @@ class Angiogram:
         best = near[np.argmax(self.hu[near] / (1 + distances_mm[near] / _PICKED_WITHIN_MM / 4))]
         return (self.ijk_to_ras @ [*self.kji[::-1, best], 1])[:3]
 
+    def width_mm(self, direction: np.ndarray) -> float:
+        """How wide a picture of the voxels must be along a direction, with a margin."""
+        places = _along(self.ijk_to_ras, direction[None], np.zeros(3), self.kji)
+        return float(np.ptp(places) if places.size else 0) + 2 * _MARGIN_MM
+
     def shows(self, ras: np.ndarray) -> bool:
         """Whether a point lies among the voxels, and so is not cut off with a slab or a side."""
         kji = np.linalg.solve(self.ijk_to_ras, [*ras, 1])[2::-1]

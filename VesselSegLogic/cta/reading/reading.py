@@ -1,18 +1,31 @@
 """A CTA's measurements as the reader has left them, and reading.json, which holds them."""
 
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...core.arteries import ARTERY_BY_NAME, UNNAMED
 from ...core.errors import InputError
 from ...core.volume import Point
-from ..lumen.edits import carry_over, set_calipers
+from ..lumen.edits import carry_over, removed_with, set_calipers
 from ..lumen.record import from_record, to_record
-from ..lumen.result import ADDED, CONFIRMED, DISMISSED, EDITED, UNSEEN, Lesion, LumenResult, Profile
+from ..lumen.result import (
+    ADDED,
+    CONFIRMED,
+    DISMISSED,
+    EDITED,
+    UNSEEN,
+    Lesion,
+    LumenResult,
+    Profile,
+    capitalized,
+    full_name,
+)
 
 READING_FILE = "reading.json"
 _FORMAT_VERSION = 1
@@ -29,6 +42,7 @@ class Reading:
         comment: On the whole case.
         corrections: Each change to the arteries' mask, as a sentence.
         calipers: The two ends of each diameter that the reader has drawn.
+        redrawn: The arteries whose masks have been changed since `lumen` was measured.
     """
 
     lumen: LumenResult
@@ -36,6 +50,7 @@ class Reading:
     comment: str = ""
     corrections: tuple[str, ...] = ()
     calipers: tuple[tuple[Point, Point], ...] = ()
+    redrawn: tuple[str, ...] = ()
 
     @property
     def is_corrected(self) -> bool:
@@ -52,17 +67,33 @@ class Reading:
     def changes(self) -> list[str]:
         """All that the reader has done with the findings and the mask, as sentences."""
         reviewed = [one for one in self.lumen.lesions if one.review or one.comment]
-        return [*map(_review_of, reviewed), *self.corrections]
+        corrections = [
+            text if count == 1 else f"{text.removesuffix('.')} ({count} times)."
+            for text, count in Counter(self.corrections).items()
+        ]
+        return [*map(_review_of, reviewed), *corrections]
 
     def with_lumen(self, lumen: LumenResult) -> "Reading":
         """The reading after one of `edits`."""
         return replace(self, lumen=lumen)
 
-    def remeasured(self, lumen: LumenResult, correction: str = "") -> "Reading":
-        """The reader's edits on top of a new measurement, such as after a `correction` of the mask."""
-        corrections = (*self.corrections, correction) if correction else self.corrections
-        lumen = carry_over(self.lumen, lumen) if self.changes else lumen
-        return replace(self, lumen=lumen, corrections=corrections)
+    def corrected(self, vessels: Collection[str], *sentences: str) -> "Reading":
+        """The reading after a change of some arteries' masks. Without `sentences`, it was drawn by hand."""
+        names = sorted(vessels)
+        said = sentences or [f"Edited the outline of {the_artery(name)} by hand." for name in names]
+        return replace(self, corrections=(*self.corrections, *said), redrawn=(*self.redrawn, *names))
+
+    def remeasured(self, lumen: LumenResult) -> "Reading":
+        """The reader's edits on top of a new measurement. Those of an artery that they removed go with it."""
+        gone = removed_with(self.lumen, lumen, self.redrawn)
+        left = replace(self.lumen, lesions=tuple(one for one in self.lumen.lesions if one not in gone))
+        said = [
+            _about(one, f'the finding "{one.summary}" went with the part that was removed')
+            for one in gone
+            if one.review or one.comment
+        ]
+        lumen = carry_over(left, lumen) if self.changes else lumen
+        return replace(self, lumen=lumen, corrections=(*self.corrections, *said), redrawn=())
 
     def with_caliper(self, lesion_id: str, ends_ras: np.ndarray, *, is_reference: bool) -> "Reading":
         """The reading with one of a stenosis's two diameters drawn by the reader."""
@@ -84,6 +115,13 @@ class Reading:
         return ends_mm.mean(axis=0) + np.outer((-0.5, 0.5), along) * diameter_mm / np.linalg.norm(along)
 
 
+def the_artery(vessel: str) -> str:
+    """An artery within a sentence."""
+    if vessel == UNNAMED.name:
+        return "the unnamed arteries"
+    return f"the {full_name(vessel)}" if vessel in ARTERY_BY_NAME else f'"{vessel}"'
+
+
 def _review_of(lesion: Lesion) -> str:
     is_unseen = lesion.kind == UNSEEN
     what = f'the finding "{lesion.summary}"' if is_unseen else lesion.summary
@@ -93,8 +131,12 @@ def _review_of(lesion: Lesion) -> str:
         EDITED: f"changed {lesion.found_as} to {lesion.summary}",
         ADDED: f"added {what}",
     }.get(lesion.review, lesion.summary)
+    return _about(lesion, done)
+
+
+def _about(lesion: Lesion, done: str) -> str:
     comment = f" Comment: {lesion.comment}" if lesion.comment else ""
-    return f"{lesion.place[0].upper()}{lesion.place[1:]}: {done}.{comment}"
+    return f"{capitalized(lesion.place)}: {done}.{comment}"
 
 
 def reading_record(reading: Reading) -> dict[str, Any]:
@@ -112,6 +154,7 @@ def reading_from(record: Mapping[str, Any]) -> Reading:
         str(reader.get("comment", "")),
         tuple(reader.get("corrections", ())),
         tuple((tuple(first), tuple(second)) for first, second in reader.get("calipers", ())),
+        tuple(reader.get("redrawn", ())),
     )
 
 

@@ -129,10 +129,7 @@ def _lesion_group(row: Row) -> Any:
         finding_sites=[hd.sr.FindingSite(kind, laterality=side)],
         measurements=_measurements(row) or None,
     )
-    status = ", ".join(
-        filter(None, (row["kind"], row["segment"], row["review"] and f"{row['review']} by the reader"))
-    )
-    return _with_comments(group, {**row, "status": status}, ())
+    return _with_comments(group, row, ())
 
 
 def _measurements(row: Row) -> list[hd.sr.Measurement]:
@@ -153,8 +150,9 @@ def _measurements(row: Row) -> list[hd.sr.Measurement]:
 
 def _with_comments(group: Any, row: Row, findings: Iterable[Finding]) -> Any:
     """A number must not travel without the reasons to doubt it, nor an occlusion pass in silence."""
-    texts = [row.get("status"), row.get("note"), row.get("comment")]
-    texts += [f"{f.vessel}: {f.message}" if f.vessel else f.message for f in findings]
+    texts = [row.get("status"), row.get("note"), row.get("comment") and f"Reader's comment: {row['comment']}"]
+    others = (f for f in findings if not (row.get("note") and row["note"] in f.message))
+    texts += [f"{f.vessel}: {f.message}" if f.vessel else f.message for f in others]
     for text in filter(None, texts):
         group[0].ContentSequence.append(hd.sr.TextContentItem(codes.DCM.Comment, text, "CONTAINS"))
     return group

@@ -132,5 +132,5 @@ def communicating_findings(arteries: Segmentation) -> list[Finding]:
         or "none"
         for is_seen in (True, False)
     )
-    message = f"Communicating arteries seen: {seen}. Not seen: {unseen}. One under 1 mm wide may be missed."
+    message = f"Communicating arteries found: {seen}. Not found: {unseen}. One under 1 mm may be missed."
     return [Finding("communicating_arteries", message)]
