@@ -6,6 +6,7 @@ from scipy import ndimage
 from support.neck_phantom import MISSED, TUBES, along, neck, true_reading
 
 from VesselSegLogic import InputError, Segmentation, read_volume
+from VesselSegLogic.core.arteries import VEIN
 from VesselSegLogic.cta.lumen import edits
 from VesselSegLogic.cta.lumen.result import OCCLUSION
 from VesselSegLogic.cta.reading.branches import branch_at, with_corrected, with_name
@@ -40,6 +41,18 @@ def test_a_gap_is_closed(heights_mm):
     bridged, _ = trace_artery(scan, replace(arteries, array=cut), [(15, 0, s) for s in heights_mm], "RICA")
     assert ndimage.label(bridged.array == 1)[1] == 1
     assert volume_mm3(bridged, "RICA") == pytest.approx(volume_mm3(arteries, "RICA"), rel=0.03)
+
+
+def test_an_artery_is_extended_from_the_end_of_its_mask_and_keeps_out_of_a_vein_that_touches_it():
+    scan, arteries, tissues = neck()
+    cut, is_vein = arteries.array.copy(), np.roll(arteries.array == 2, 9, axis=1) & (arteries.array == 0)
+    cut[100:][cut[100:] == 2] = 0
+    scan = scan.with_array(np.where(is_vein, scan.array[arteries.array == 2].max(), scan.array))
+    tissues = tissues.with_array(np.where(is_vein, VEIN, tissues.array))
+    extended, length_mm = trace_artery(scan, replace(arteries, array=cut), [(-15, 0, 48)], "LICA", tissues)
+    assert length_mm == pytest.approx(30, abs=2)
+    assert volume_mm3(extended, "LICA") == pytest.approx(volume_mm3(arteries, "LICA"), rel=0.05)
+    assert not extended.array[is_vein].any()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from ..lumen.lesions import lesion_over
 from ..lumen.result import ADDED, GAP, MEASURED, OCCLUSION, UNSEEN, Lesion, LumenResult
 from ..lumen.steps import runs, steps_in
 
-_SHORTEST_GAP_MM, _BEYOND_THE_GAP_MM, _BEYOND_THE_END_MM = 2.5, 2.0, 4.0
+_SHORTEST_GAP_MM, _BESIDE_THE_GAP_MM = 2.5, 2.0
 _AROUND_A_CLOT_MM = 0.4 * (np.indices((5, 5, 5)).reshape(3, -1).T - 2)
 
 
@@ -26,14 +26,10 @@ def measured_gaps(lumen: LumenResult) -> list[Lesion]:
 
 
 def points_across(lumen: LumenResult, gap: Lesion) -> np.ndarray:
-    """Where to trace: just before a gap and just beyond it, or at one point beyond a route's loose end."""
-    points = lumen.route(gap.route).points_ras
-    if gap.length_mm is None:
-        points = points[::-1] if gap.start == 0 else points
-        onwards = points[-1] - points[max(len(points) - 1 - steps_in(_BEYOND_THE_END_MM), 0)]
-        return np.array([points[-1] + onwards])
-    margin = steps_in(_BEYOND_THE_GAP_MM)
-    return points[np.clip([gap.start - margin, gap.stop + margin], 0, len(points) - 1)]
+    """Where to trace: just before a gap and just beyond it, or at one point just inside a loose end."""
+    points, margin = lumen.route(gap.route).points_ras, steps_in(_BESIDE_THE_GAP_MM)
+    before, beyond = np.clip([gap.start - margin, gap.stop + margin], 0, len(points) - 1)
+    return points[[before, beyond] if gap.length_mm else [before if gap.start else beyond]]
 
 
 def clot_of(lumen: LumenResult, scan: Volume) -> Segmentation | None:
