@@ -47,8 +47,9 @@ class Drawing:
     texts: tuple[Text, ...] = ()
 
     def plus(self, *parts: Stroke | Text) -> "Drawing":
-        """The drawing with more on it."""
-        strokes = (*self.strokes, *(part for part in parts if isinstance(part, Stroke)))
+        """The drawing with more on it. A stroke of what was not measured, empty or NaN, is left out."""
+        lines = (one for one in parts if isinstance(one, Stroke) and len(one.points) > 1)
+        strokes = (*self.strokes, *(one for one in lines if np.isfinite(one.points).all()))
         return replace(self, strokes=strokes, texts=(*self.texts, *(p for p in parts if isinstance(p, Text))))
 
     def left_of(self, text: Text, width: float) -> float:

@@ -187,6 +187,13 @@ def test_the_reports_table_rounds_once(tmp_path):
     assert "NASCET 1.9 5.0" in text_of(written(tmp_path, reading).split('class="new-page"')[1])
 
 
+def test_an_occlusion_has_its_picture_though_it_has_no_contour(tmp_path):
+    lumen = edits.set_kind(true_reading().lumen, "RICA-1", OCCLUSION)
+    closed = [replace(route, min_diameter_mm=route.min_diameter_mm * np.nan) for route in lumen.routes]
+    page = written(tmp_path, Reading(replace(lumen, routes=tuple(closed))))
+    assert 'alt="Right internal carotid artery: occlusion"' in page
+
+
 def test_a_cta_without_arteries_still_has_its_page(tmp_path):
     empty = Segmentation(np.zeros_like(neck()[1].array), neck()[1].ijk_to_ras)
     assert "Right internal carotid Outside the scan, or not found." in text_of(
