@@ -156,7 +156,7 @@ class Checking(PhantomWorkflow):
         self.assertEqual(self.projected((-15, 0, 20)), 0)
         ui.slabBox.currentText = "Right bifurcation"
         self.assertGreater(self.projected(along(TUBES["RECA"], 0.7)), 150)
-        self.assertEqual(self.texts(self.panel.angiogram.view), ["P", "A", "S"])
+        self.assertEqual(self.texts(self.panel.angiogram.view), ["P", "A", "S", f"{self.percent():.0f}%"])
 
     def test_a_reopened_scene_shows_the_worst_finding_and_a_note_leaves_it_in_view_but_not_to_edit(self):
         set_findings(self.parameters.arteries, [Finding("high_noise", "The scan is noisy.")])
@@ -376,14 +376,20 @@ class TheSample(ReadingWorkflow):
 
         found = [one for one in self.case.reading.lumen.lesions if one.cause != GAP]
         stenosis = next(one for one in found if one.stenosis and one.vessel == "RICA")
+        self.assertAlmostEqual(stenosis.stenosis.percent, 70, delta=10)
         self.tap_row(self.findings.table, stenosis.id)
         self.tap(self.findings.ui.confirmButton)
-        self.tap_row(self.findings.table, found[-1].id)
+        swallow = next(one for one in found if one.vessel.endswith("CCA") and one.kind == UNSEEN)
+        self.tap_row(self.findings.table, swallow.id)
         self.tap(self.findings.ui.dismissButton)
         self.tap(self.bridge_button("LVA"))
         page = self.report()
         self.assertLessEqual(self.clicks + 1, 10)  # One more in the folder dialog.
-        for words in (stenosis.summary, ": dismissed ", "Bridged a gap in the left vertebral artery"):
+        for words in (
+            f"confirmed {stenosis.summary}",
+            f'dismissed the finding "{swallow.summary}"',
+            "Bridged a gap in the left vertebral artery",
+        ):
             self.assertIn(words, page)
 
         self.tap(self.branches.removeButton)
