@@ -185,6 +185,11 @@ class Checking(PhantomWorkflow):
         self.tap(self.findings.ui.dismissButton)
         self.assertEqual(self.findings.table.names, [low.id, high.id])
 
+    def test_the_window_fits_the_screen(self):
+        self.tap_row(self.findings.table, self.stenosis)
+        needed, screen = slicer.util.mainWindow().minimumSizeHint, slicer.app.screens()[0].geometry
+        self.assertLessEqual(needed.width(), screen.width())
+
     def test_no_button_moves_while_a_finding_is_worked_on(self):
         buttons = (
             self.findings.ui.dismissButton,

@@ -38,7 +38,7 @@ from .cursor import Cursor
 from .findings_panel import FindingsPanel
 from .route_view import RouteView
 
-_ROWS = (4, 10)
+_ROWS = (3, 10)
 _PICKED_WITHIN_MM = 6.0
 _SLICE_FIELD_MM = 70.0
 
@@ -52,7 +52,7 @@ class ArteriesPanel(Panel):
         super().__init__(logic, status)
         ui = self.ui
         self.case = case = Case()
-        self.table = ResultTable(ui.lumenTable, _columns(), rows=_ROWS[is_tall_screen()])
+        self.table = ResultTable(ui.lumenTable, _columns(), wide="verdict", rows=_ROWS[is_tall_screen()])
         self.branches = self.add_part(ui.branchesSlot, BranchesPanel(logic, status, case, self._scan))
         self.findings = self.add_part(
             ui.findingsSlot, FindingsPanel(logic, status, case, self.branches.bridge)

@@ -10,7 +10,7 @@ FLOW_LAYOUT, RESERVE_LAYOUT = 7341, 7349
 FLOW_VIEWS = (("VesselSegMagnitude", "VesselSegVelocity"), ("VesselSegMagnitude2", "VesselSegVelocity2"))
 READING_LAYOUT, ANGIOGRAM_LAYOUT = 7342, 7343
 ROUTE_PANE, ANGIOGRAM_PANE = "VesselSegRoute", "VesselSegAngiogram"
-_THREE_SLICES_FROM_PIXELS = 1680  # They would push the window off a smaller screen.
+_THREE_SLICES_FROM_PIXELS = 1800  # They would push the window off a smaller screen.
 _TALL_FROM_PIXELS = 1000
 
 
@@ -34,9 +34,11 @@ def _reading_layouts(red: str) -> dict[int, str]:
     route, angiogram = (f"<{tag}></{tag}>" for tag in (ROUTE_PANE, ANGIOGRAM_PANE))
     green, yellow = _slice("Green", "G", "Coronal"), _slice("Yellow", "Y", "Sagittal")
     width = max(screen.geometry.width() for screen in slicer.app.screens())
-    slices = (red, green, yellow) if width >= _THREE_SLICES_FROM_PIXELS else (red, yellow)
-    left = _split("vertical", (370, _split("horizontal", *((300, view) for view in slices))), (630, route))
-    right = _split("vertical", (600, angiogram), (400, _view("View", "1", "1")))
+    three_d = _view("View", "1", "1")
+    above, right = [red, three_d], angiogram
+    if width >= _THREE_SLICES_FROM_PIXELS:
+        above, right = [red, green, yellow], _split("vertical", (600, angiogram), (400, three_d))
+    left = _split("vertical", (370, _split("horizontal", *((300, view) for view in above))), (630, route))
     return {
         READING_LAYOUT: _split("horizontal", (700, left), (300, right)),
         ANGIOGRAM_LAYOUT: _split(

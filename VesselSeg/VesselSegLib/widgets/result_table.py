@@ -51,7 +51,8 @@ class ResultTable:
             widget.horizontalHeader().setSectionResizeMode(
                 index, qt.QHeaderView.Stretch if is_wide else qt.QHeaderView.ResizeToContents
             )
-        widget.verticalHeader().setDefaultSectionSize(round(1.5 * widget.fontMetrics().height()))
+        widget.verticalHeader().setMinimumSectionSize(0)
+        widget.verticalHeader().setDefaultSectionSize(round(1.3 * widget.fontMetrics().height()))
         widget.verticalHeader().hide()
         self.show([])
 
