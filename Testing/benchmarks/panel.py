@@ -14,6 +14,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 CT_SHAPE = (300, 512, 512)
 CT_SPACING_MM = 0.45
@@ -210,7 +211,14 @@ def time_stalls(tabs):
     arteries = tabs.parameters.arteries
     assert arteries, tabs.status.ui.messageLabel.text
     time_reading(panel.arteries, size)
-    report(f"compareSegmentations, {size}", lambda _: tabs.logic.compareSegmentations(arteries, arteries))
+    with tempfile.TemporaryDirectory() as folder, mock.patch("qt.QFileDialog") as dialog:
+        dialog.getExistingDirectory.return_value = folder
+        report_stalls(f"Writing the report, {size}", panel.arteries.export.ui.reportButton.click)
+    metrics = tabs.panel(parameters.METRICS_TAB)
+    tabs.parameters.prediction = tabs.parameters.reference = arteries
+    settle()
+    report_stalls(f"Compare, {size}", metrics.ui.compareButton.click)
+    assert tabs.parameters.metrics
 
 
 def time_reading(panel, size):

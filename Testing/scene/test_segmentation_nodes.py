@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import slicer
@@ -9,7 +11,12 @@ from VesselSegLogic.core.findings import Finding
 from VesselSegLogic.scene import merging
 from VesselSegLogic.scene.outlines import handles_around, mask_inside, redrawn
 from VesselSegLogic.scene.regions import edited_regions, mark_edits, remove_region, rename_region, set_region
-from VesselSegLogic.scene.segmentations import add_segmentation, segmentation_from_node, set_grid
+from VesselSegLogic.scene.segmentations import (
+    add_segmentation,
+    segmentation_for_worker,
+    segmentation_from_node,
+    set_grid,
+)
 from VesselSegLogic.scene.surfaces import steps_to_add_surfaces
 from VesselSegLogic.scene.volumes import update_volume
 
@@ -53,7 +60,9 @@ def test_segments_have_their_arterys_colour_and_terminology(node):
 
 def test_transformed_segments_lie_where_they_are_displayed(node, arteries, shift, shift_mm):
     node.SetAndObserveTransformNodeID(shift.GetID())
-    assert centre(segmentation_from_node(node), 1) == pytest.approx(centre(arteries, 1) + shift_mm, abs=0.7)
+    for labels in (segmentation_from_node(node), pickle.loads(pickle.dumps(segmentation_for_worker(node)))):
+        assert centre(labels, 1) == pytest.approx(centre(arteries, 1) + shift_mm, abs=0.7)
+        assert (labels.names, labels.findings) == (arteries.names, arteries.findings)
 
 
 def test_the_quick_surfaces_are_slicers_own_even_beside_an_empty_segment(node):
@@ -161,10 +170,9 @@ def test_an_outline_beyond_the_border_is_cut_there():
 def test_one_layer_is_read_as_slicer_would_merge_it(node, arteries, crop, monkeypatch):
     set_grid(node, arteries.with_array(arteries.array[:2]))  # The segments reach beyond the reference.
     rename_region(node, "LICA", "Sinus")
-    segments = node.GetSegmentation()
-    assert merging._only_layer(segments, dict.fromkeys(segments.GetSegmentIDs(), 1), crop=crop)
+    assert merging.only_layer(node, crop=crop)
     quick = segmentation_from_node(node, crop=crop)
-    monkeypatch.setattr(merging, "_only_layer", lambda *_, **__: None)
+    monkeypatch.setattr(merging, "only_layer", lambda *_, **__: None)
     merged = segmentation_from_node(node, crop=crop)
     assert quick.same_grid(merged)
     assert np.array_equal(quick.array, merged.array)

@@ -34,9 +34,10 @@ class Sampler:
             ends = np.clip([kji.min(axis=0), kji.max(axis=0)], 0, np.subtract(array.shape, 1)).astype(int)
             first = np.maximum(ends[0] - _SPLINE_MARGIN, 0)
             kji, array = kji - first, array[tuple(map(slice, first, ends[1] + _SPLINE_MARGIN + 1))]
-        values = scipy.ndimage.map_coordinates(
-            array, kji.T, np.float32, order=3 if cubic else 1, mode="nearest"
-        )
+        # For a spline, "nearest" would pad the box to several times its size.
+        order, mode = (3, "mirror") if cubic else (1, "nearest")
+        kji = kji.clip(0, np.subtract(array.shape, 1)) if cubic else kji
+        values = scipy.ndimage.map_coordinates(array, kji.T, np.float32, order=order, mode=mode)
         if outside_hu is not None:
             values[is_outside] = outside_hu
         return values.reshape(np.shape(ras)[:-1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from ..core.segmentation import Segmentation
+from .cropping import Packed
 from .records import linked, record_of, update_record
 from .regions import edited_regions, mark_edits
 from .segmentations import set_grid, update_segmentation
@@ -32,11 +32,11 @@ def is_as_measured(arteries: Node) -> bool:
     return bool(table) and not edited_regions(arteries, since=table)
 
 
-def replace_arteries(arteries: Node, corrected: Segmentation) -> None:
+def replace_arteries(arteries: Node, corrected: Packed) -> None:
     """Put in the reader's mask, as it is displayed and has been measured."""
     found = record_of(arteries).get("fingerprint", {})
     arteries.SetAndObserveTransformNodeID(None)
-    set_grid(arteries, corrected)
+    set_grid(arteries, corrected.grid)
     update_segmentation(arteries, corrected, made="SEMIAUTOMATIC")
     set_measured(linked(arteries, "lumen"), record_of(arteries)["fingerprint"])
     update_record(arteries, {"fingerprint": found})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.segmentation import Segmentation
-from ..core.volume import shifted
+from ..core.volume import Volume, shifted
 
 
 def cropped(labels: Segmentation) -> tuple[Segmentation, list[int]]:
@@ -22,21 +22,36 @@ class Packed:
     """A Segmentation as a list of its voxels, a hundredth of its size, to send or to keep for undo.
 
     Attributes:
-        voxels: The Segmentation whose array, of one row, holds the values at the `flat` indices.
+        voxels: The Segmentation whose array, of one row, holds the values at the indices `kji`, ``(3, n)``.
     """
 
     shape: tuple[int, ...]
-    flat: np.ndarray
+    kji: np.ndarray
     voxels: Segmentation
+
+    @property
+    def grid(self) -> Volume:
+        """The Segmentation's shape and place."""
+        return Volume(np.broadcast_to(0, self.shape), self.voxels.ijk_to_ras)
 
     def unpacked(self) -> Segmentation:
         """The Segmentation as it was."""
         array = np.zeros(self.shape, self.voxels.array.dtype)
-        array.reshape(-1)[self.flat] = self.voxels.array.ravel()
+        array[tuple(self.kji)] = self.voxels.array.ravel()
         return replace(self.voxels, array=array)
 
 
-def packed(labels: Segmentation) -> Packed:
-    """The voxels that are not 0, and the first, as an array is never empty."""
-    flat = np.append(0, np.flatnonzero(labels.array != 0))
-    return Packed(labels.array.shape, flat, replace(labels, array=labels.array.reshape(-1)[flat][None, None]))
+class UnpackedOnArrival(Packed):
+    """Is a Segmentation once it has been sent to the worker."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Packed.unpacked, (Packed(**vars(self)),)
+
+
+def packed(labels: Segmentation | Packed) -> Packed:
+    """The voxels that are not 0; or else the first, as an array is never empty."""
+    if isinstance(labels, Packed):
+        return labels
+    flat, shape = np.flatnonzero(labels.array != 0), labels.array.shape
+    kji = np.array(np.unravel_index(flat if len(flat) else [0], shape), np.min_scalar_type(max(shape)))
+    return Packed(shape, kji, replace(labels, array=labels.array[tuple(kji)][None, None]))

@@ -13,6 +13,7 @@ from ..core.morphology import voxels_by_value
 from ..core.segmentation import Segmentation
 from ..core.volume import Volume, shifted
 from ..io.labels import standard_name
+from .cropping import Packed
 from .records import findings_of
 from .volumes import Node, array_of
 
@@ -51,11 +52,10 @@ def _matrix_of(image: vtk.vtkImageData) -> np.ndarray:
 def merged_segments(node: Node, *, crop: bool) -> Segmentation:
     """All segments in the node's own coordinates; with `crop`, without the empty space around them."""
     node = with_labelmaps(node)
+    if labels := only_layer(node, crop=crop):
+        return labels.unpacked()
     segments = node.GetSegmentation()
-    values = _values(segments)
-    names = {value: standard_name(segments.GetSegment(key).GetName()) for key, value in values.items()}
-    if part := _only_layer(segments, values, crop=crop):
-        return Segmentation(part.array, part.ijk_to_ras, names, findings_of(node))
+    values, names = _values_and_names(segments)
     used = _common_grid(segments, segments.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS)
     grid = (
         used
@@ -72,8 +72,9 @@ def merged_segments(node: Node, *, crop: bool) -> Segmentation:
     return Segmentation(array, _matrix_of(grid), names, findings_of(node))
 
 
-def _only_layer(segments: slicer.vtkSegmentation, values: dict[str, int], *, crop: bool) -> Volume | None:
+def only_layer(node: Node, *, crop: bool) -> Packed | None:
     """The usual case, one layer on the reference's voxels. Slicer's merging sweeps it for each segment."""
+    segments = node.GetSegmentation()
     grid, layer = (
         slicer.vtkOrientedImageData(),
         segments.GetNumberOfLayers() == 1 and segments.GetLayerDataObject(0),
@@ -83,16 +84,17 @@ def _only_layer(segments: slicer.vtkSegmentation, values: dict[str, int], *, cro
     slicer.vtkSegmentationConverter.DeserializeImageGeometry(geometry, grid, False)
     if grid.IsEmpty() or not slicer.vtkOrientedImageDataResample.DoGeometriesMatch(layer, grid):
         return None
-    voxels = {key: kji + layer.GetExtent()[4::-2] for key, kji, _ in segment_voxels(segments) if len(kji)}
-    if not voxels:
+    if not (voxels := {key: kji.T.astype(np.int32) for key, kji, _ in segment_voxels(segments) if len(kji)}):
         return None
-    ends = [end for kji in voxels.values() for end in (kji.min(axis=0), kji.max(axis=0))]
-    ends += [] if crop else [grid.GetExtent()[4::-2], grid.GetExtent()[5::-2]]
+    kji, (values, names) = np.hstack([*voxels.values()]), _values_and_names(segments)
+    corners = np.subtract([grid.GetExtent()[4::-2], grid.GetExtent()[5::-2]], layer.GetExtent()[4::-2])
+    ends = [kji.min(axis=1), kji.max(axis=1), *(() if crop else corners)]
     first = np.min(ends, axis=0)
-    array = np.zeros(np.ptp(ends, axis=0) + 1, np.min_scalar_type(max(values.values())))
-    for key, kji in voxels.items():
-        array[tuple((kji - first).T)] = values[key]
-    return Volume(array, shifted(_matrix_of(layer), first - layer.GetExtent()[4::-2]))
+    kji -= first[:, None]
+    row = np.array([values[key] for key in voxels], np.min_scalar_type(max(names)))
+    row = row.repeat([own.shape[1] for own in voxels.values()])
+    labels = Segmentation(row[None, None], shifted(_matrix_of(layer), first), names, findings_of(node))
+    return Packed(tuple(np.ptp(ends, axis=0) + 1), kji, labels)
 
 
 def _common_grid(segments: slicer.vtkSegmentation, extent_mode: int) -> slicer.vtkOrientedImageData:
@@ -103,7 +105,7 @@ def _common_grid(segments: slicer.vtkSegmentation, extent_mode: int) -> slicer.v
     return grid
 
 
-def _values(segments: slicer.vtkSegmentation) -> dict[str, int]:
+def _values_and_names(segments: slicer.vtkSegmentation) -> tuple[dict[str, int], dict[int, str]]:
     """Each segment's voxel value: an artery's own, or else the stored one where that is unambiguous."""
     names = {key: standard_name(segments.GetSegment(key).GetName()) for key in segments.GetSegmentIDs()}
     keeps_values = segments.GetNumberOfLayers() == 1 and ARTERY_BY_NAME.keys().isdisjoint(names.values())
@@ -112,7 +114,9 @@ def _values(segments: slicer.vtkSegmentation) -> dict[str, int]:
         value_of.setdefault(
             name, segments.GetSegment(key).GetLabelValue() if keeps_values else len(value_of) + 1
         )
-    return {key: value_of[name] for key, name in names.items()}
+    return {key: value_of[name] for key, name in names.items()}, {
+        value_of[one]: one for one in names.values()
+    }
 
 
 def _merge(

@@ -1,5 +1,7 @@
 """Segmentation nodes to Segmentations and back."""
 
+from typing import cast
+
 import numpy as np
 import slicer
 import vtk
@@ -11,14 +13,16 @@ from ..core.segmentation import Segmentation
 from ..core.volume import Volume
 from ..io.labels import region_names, segment_color, standard_name, terminology_entry
 from ..version import __version__
-from .cropping import cropped
-from .merging import GEOMETRY, LABELMAP, merged_segments, segment_voxels, with_labelmaps
+from .cropping import Packed, UnpackedOnArrival, packed
+from .merging import GEOMETRY, LABELMAP, merged_segments, only_layer, segment_voxels, with_labelmaps
 from .records import set_findings, update_record
 from .volumes import (
     Node,
     Scene,
     add_node,
+    array_of,
     image_of,
+    linear_matrix,
     stored_volume,
     transform_between,
     transformed,
@@ -27,7 +31,7 @@ from .volumes import (
 ALGORITHM_TYPE_TAG = "DICOM.SegmentAlgorithmType"
 
 
-def add_segmentation(scene: Scene, segmentation: Segmentation, name: str, *, made: str) -> Node:
+def add_segmentation(scene: Scene, segmentation: Segmentation | Packed, name: str, *, made: str) -> Node:
     """A new node with named, coloured segments, whose later edits are made on the segmentation's grid.
 
     Args:
@@ -35,8 +39,9 @@ def add_segmentation(scene: Scene, segmentation: Segmentation, name: str, *, mad
     """
     node = add_node(scene, "vtkMRMLSegmentationNode", name)
     node.CreateDefaultDisplayNodes()
-    set_grid(node, segmentation)
-    update_segmentation(node, segmentation, made=made)
+    labels = packed(segmentation)
+    set_grid(node, labels.grid)
+    update_segmentation(node, labels, made=made)
     return node
 
 
@@ -49,22 +54,24 @@ def set_grid(node: Node, grid: Volume) -> None:
     node.GetSegmentation().SetConversionParameter(GEOMETRY, geometry)
 
 
-def update_segmentation(node: Node, segmentation: Segmentation, *, made: str) -> None:
+def update_segmentation(node: Node, segmentation: Segmentation | Packed, *, made: str) -> None:
     """Replace a node's segments and findings."""
-    part, first_kji = cropped(segmentation)
-    labelmap = labelmap_of(part.array, segmentation.ijk_to_ras, first_kji)
+    labels, segments = packed(segmentation), node.GetSegmentation()
+    voxels, kji = labels.voxels, labels.kji
+    first, empty = kji.min(axis=1), np.broadcast_to(voxels.array.dtype.type(0), np.ptp(kji, axis=1) + 1)
+    labelmap = labelmap_of(empty, voxels.ijk_to_ras, first)
+    array_of(labelmap)[tuple(kji - first[:, None])] = voxels.array.ravel()
     with slicer.util.NodeModify(node):
-        segments = node.GetSegmentation()
         # Slicer would erase each segment from their shared voxels in turn, which takes seconds.
         for key in segments.GetSegmentIDs():
             segments.GetSegment(key).AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
         segments.RemoveAllSegments()
-        for value, name in region_names(part).items():
+        for value, name in region_names(voxels).items():
             segment = new_segment(name, value, made)
             segment.SetLabelValue(value)
             segment.AddRepresentation(LABELMAP, labelmap)
             segments.AddSegment(segment, name if name in ARTERY_BY_NAME else "")
-        set_findings(node, segmentation.findings)
+        set_findings(node, voxels.findings)
         update_record(node, {"fingerprint": fingerprint(node)})
 
 
@@ -96,6 +103,16 @@ def segmentation_from_node(node: Node, *, like: Node | None = None, crop: bool =
     else:
         raise InputError("The regions are neither a segmentation nor a label map. Load them as one of these.")
     return transformed(segmentation, transform_between(node, like))
+
+
+def segmentation_for_worker(node: Node) -> Segmentation:
+    """What the worker receives as the cropped `segmentation_from_node`. Slicer need not fill its array."""
+    transform = transform_between(node, None)
+    if linear_matrix(transform) is None or not (labels := only_layer(with_labelmaps(node), crop=True)):
+        return segmentation_from_node(node, crop=True)
+    return cast(
+        Segmentation, UnpackedOnArrival(labels.shape, labels.kji, transformed(labels.voxels, transform))
+    )
 
 
 def new_segment(name: str, value: int, made: str) -> slicer.vtkSegment:

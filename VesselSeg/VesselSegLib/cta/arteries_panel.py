@@ -16,7 +16,7 @@ from VesselSegLogic.scene.corrections import segments_version
 from VesselSegLogic.scene.cropping import Packed
 from VesselSegLogic.scene.records import linked, record_of
 from VesselSegLogic.scene.regions import colors_of, mark_edits
-from VesselSegLogic.scene.segmentations import segmentation_from_node
+from VesselSegLogic.scene.segmentations import segmentation_for_worker
 from VesselSegLogic.scene.volumes import Node, displayed_corners, volume_from_node
 from VesselSegLogic.worker import cta_steps
 from VesselSegLogic.worker.cta_export import CtaInScene, export_cta
@@ -38,7 +38,7 @@ from .cursor import Cursor
 from .findings_panel import FindingsPanel
 from .route_view import RouteView
 
-_ROWS = (3, 10)
+_ROWS = (3, 8)
 _PICKED_WITHIN_MM = 6.0
 _SLICE_FIELD_MM = 70.0
 
@@ -166,7 +166,7 @@ class ArteriesPanel(Panel):
                     yield
                     yield from views.steps_to_show_in_3d(arteries)
 
-        mask = segmentation_from_node(arteries, crop=True)
+        mask = segmentation_for_worker(arteries)
         call = Call.of(cta_steps.vessel_voxels, displayed_ct(scan)[0], mask, tissues_of(arteries))
         self.runner.submit(
             Task(_("Projecting the arteries"), call, lambda voxels: voxels, stream="projection", show=show)
@@ -240,7 +240,7 @@ class ArteriesPanel(Panel):
         angiogram = linked(arteries, "angiogram")
         shown = CtaInScene(
             scan=displayed_ct(scan)[0],
-            arteries=segmentation_from_node(arteries, crop=True),
+            arteries=segmentation_for_worker(arteries),
             angiogram=angiogram and volume_from_node(angiogram),
             tissues=tissues_of(arteries),
             reading=reading,

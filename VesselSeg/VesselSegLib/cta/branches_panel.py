@@ -17,7 +17,7 @@ from VesselSegLogic.cta.reading.gaps import points_across
 from VesselSegLogic.cta.reading.reading import Reading
 from VesselSegLogic.io.labels import standard_name
 from VesselSegLogic.scene.markups import add_aid, points_of, remove
-from VesselSegLogic.scene.segmentations import segmentation_from_node
+from VesselSegLogic.scene.segmentations import segmentation_for_worker
 from VesselSegLogic.scene.volumes import Node
 from VesselSegLogic.worker import cta_steps
 from VesselSegLogic.worker.messages import Call
@@ -132,7 +132,7 @@ class BranchesPanel(Panel):
 
     def _result(self) -> tuple[Segmentation, LumenResult]:
         if reading := self._case.reading:
-            return segmentation_from_node(self._case.arteries, crop=True), reading.lumen
+            return segmentation_for_worker(self._case.arteries), reading.lumen
         return Segmentation(np.zeros((1, 1, 1), np.uint8), np.eye(4)), LumenResult(())
 
     def _trace(self, points: list[Point], name: str, *, is_gap: bool = False) -> None:
@@ -149,7 +149,7 @@ class BranchesPanel(Panel):
                     _("The result was changed meanwhile, so the correction was dropped. Make it again.")
                 )
             if not arteries:
-                empty = corrected.before.unpacked()
+                empty = corrected.before
                 self.parameters.arteries = add_arteries(scan, empty, Reading(LumenResult(())), made="MANUAL")
                 case.follow(self.parameters.arteries)
             assert case.reading

@@ -229,7 +229,7 @@ class Case:
         route = before.route if before else None
         at = route.points_ras[min(self.cursor, len(route.states) - 1)] if route else None
         if mask is not self.mask and mask.voxels:
-            replace_arteries(self.arteries, mask.voxels.unpacked())
+            replace_arteries(self.arteries, mask.voxels)
             self._version = segments_version(self.arteries)
         update_reading(self._table, reading, self.reading)
         self.reading, self.mask = reading, mask

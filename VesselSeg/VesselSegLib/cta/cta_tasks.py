@@ -14,6 +14,7 @@ from VesselSegLogic.cta.options import CtaOptions
 from VesselSegLogic.cta.reading.reading import Reading
 from VesselSegLogic.cta.reading.reformat import CTA_WINDOW_HU
 from VesselSegLogic.scene.corrections import keep_as_edited, set_measured
+from VesselSegLogic.scene.cropping import Packed
 from VesselSegLogic.scene.lumen import add_reading, reading_in
 from VesselSegLogic.scene.markups import points_of, remove
 from VesselSegLogic.scene.records import (
@@ -25,7 +26,7 @@ from VesselSegLogic.scene.records import (
     with_all_linked,
 )
 from VesselSegLogic.scene.regions import edited_regions
-from VesselSegLogic.scene.segmentations import add_segmentation, fingerprint, segmentation_from_node
+from VesselSegLogic.scene.segmentations import add_segmentation, fingerprint, segmentation_for_worker
 from VesselSegLogic.scene.volumes import Node, add_node, adopt_volume, volume_for_worker, volume_version
 from VesselSegLogic.scene.warp import Warp
 from VesselSegLogic.worker import cta_steps
@@ -68,12 +69,12 @@ def segment_task(scan: Node, options: CtaOptions, earlier: Node | None = None) -
     volume = cast(Volume, volume_for_worker(scan))
     earlier = earlier if earlier and linked(earlier, ARTERIES) is scan else None
     names = edited_regions(earlier) if earlier else set()
-    corrected = segmentation_from_node(earlier, crop=True) if names else None
+    corrected = segmentation_for_worker(earlier) if names else None
 
     def add(found: cta_steps.Segmented) -> Node:
         arteries = add_arteries(
             scan,
-            found.arteries.unpacked(),
+            found.arteries,
             current_reading(earlier).remeasured(found.lumen),
             made="SEMIAUTOMATIC" if len(options.seeds) else "AUTOMATIC",
         )
@@ -88,7 +89,7 @@ def segment_task(scan: Node, options: CtaOptions, earlier: Node | None = None) -
 
 
 def add_arteries(
-    scan: Node, segmentation: Segmentation, reading: Reading | None = None, *, made: str
+    scan: Node, segmentation: Segmentation | Packed, reading: Reading | None = None, *, made: str
 ) -> Node:
     """A new segmentation node that is a scan's latest result, with its reading if it has been measured."""
     arteries = add_segmentation(slicer.mrmlScene, segmentation, f"{scan.GetName()} arteries", made=made)
@@ -147,7 +148,5 @@ def lumen_task(scan: Node, arteries: Node) -> Task:
         set_measured(table := add_reading(arteries, reading.remeasured(lumen)), measured)
         return table
 
-    call = Call.of(
-        cta_steps.measure, displayed_ct(scan)[0], segmentation_from_node(arteries, crop=True), reading.lumen
-    )
+    call = Call.of(cta_steps.measure, displayed_ct(scan)[0], segmentation_for_worker(arteries), reading.lumen)
     return Task(_("Measuring the lumens"), call, add, (scan, arteries))

@@ -130,12 +130,9 @@ class FindingsPanel(Panel):
         if not (reading := self._case.reading):
             return ""
         if not focus:
-            is_empty = not reading.lumen.lesions
-            return (
-                _("No lesion was found. Select an artery to check it.")
-                if is_empty
-                else _("Select a finding.")
-            )
+            if reading.lumen.routes or reading.lumen.lesions:
+                return _("Select a finding or an artery.")
+            return _("No artery of the neck or head was named, so none was measured. Name or trace one.")
         artery = reading.lumen.artery(focus.vessel)
         if lesion := focus.lesion:
             can_be_drawn = lesion.kind == UNSEEN and lesion.route and lesion.length_mm and not lesion.review

@@ -1,5 +1,7 @@
 """The Metrics tab."""
 
+from dataclasses import replace
+
 import slicer
 from slicer.i18n import tr as _
 
@@ -14,6 +16,7 @@ from ..widgets.layouts import use_layout
 from ..widgets.panel import Panel
 from ..widgets.result_table import Column, ResultTable, show_findings
 from ..widgets.status import Status
+from ..worker.runner import Steps
 from .metrics_tasks import compare_task
 
 
@@ -52,22 +55,23 @@ class MetricsPanel(Panel):
             show_findings(self.ui.findingsLabel, findings_of(table))
 
     def _compare(self) -> None:
-        self.runner.submit(
-            compare_task(self.parameters.prediction, self.parameters.reference).then(self._show)
-        )
+        task = compare_task(self.parameters.prediction, self.parameters.reference)
+        self.runner.submit(replace(task, show=self._show))
 
-    def _show(self, table: Node) -> None:
+    def _show(self, table: Node) -> Steps:
         parameters = self.parameters
+        parameters.metrics = table
+        yield
         for node in filter(None, (parameters.prediction, parameters.reference)):
             node.SetDisplayVisibility(False)
         differences = linked(table, "differences")
         use_layout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+        yield
         views.show_scan(_scan_of(parameters.reference) or _scan_of(parameters.prediction), differences)
-        views.show_in_3d(differences)
+        yield from views.steps_to_show_in_3d(differences)
         views.face_the_front(differences)
         if keys := differences.GetSegmentation().GetSegmentIDs():
             views.jump_to(differences.GetSegmentCenterRAS(keys[0]))
-        parameters.metrics = table
 
 
 def _scan_of(labels: Node) -> Node | None:
