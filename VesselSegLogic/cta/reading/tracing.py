@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from math import dist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -76,7 +77,7 @@ def _followed(
     def ends_at(voxel: Voxel) -> bool:
         if (here := arteries.array[voxel]) not in named:
             return False
-        return arteries.names[here] != name or np.linalg.norm(arteries.ras_of(voxel) - point) > _OWN_END_MM
+        return arteries.names[here] != name or dist(arteries.ras_of(voxel), point) > _OWN_END_MM
 
     return follower.centreline(
         point,
