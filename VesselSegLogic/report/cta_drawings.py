@@ -216,8 +216,20 @@ def projection_drawing(angiogram: Angiogram, canvas: Canvas) -> Drawing:
     )
 
 
-def arrow_at(canvas: Canvas, lesion: Lesion) -> list[Stroke | Text]:
-    """An arrow in the grade's colour, with the percentage. It stops short, so that it hides nothing."""
+def arrows_at(canvas: Canvas, lesions: Iterable[Lesion]) -> list[Stroke | Text]:
+    """An arrow for each in its grade's colour, with the percentage unless a worse one's stands there."""
+    parts: list[Stroke | Text] = []
+    for head, shaft, label in (_arrow_at(canvas, one) for one in lesions):
+        others = (one for one in parts if isinstance(one, Text) and one.text)
+        is_free = not any(
+            abs(one.y - label.y) < _ROW and abs(one.x - label.x) < 8 * LETTER_PIXELS for one in others
+        )
+        parts += [head, shaft, label] if is_free else [head, shaft]
+    return parts
+
+
+def _arrow_at(canvas: Canvas, lesion: Lesion) -> tuple[Stroke, Stroke, Text]:
+    """It stops short, so that it hides nothing."""
     centre, color = _pixel_of(canvas, np.array(lesion.ras)), grade_color(lesion)
     side = 1 if centre[0] > canvas.shape[1] / 2 else -1
     clear = _clear_pixels(canvas)
@@ -225,11 +237,11 @@ def arrow_at(canvas: Canvas, lesion: Lesion) -> list[Stroke | Text]:
         side = -side
     x, y = centre[0] + side * clear, centre[1]
     label = f"{lesion.stenosis.percent:.0f}%" if lesion.stenosis else ""
-    return [
+    return (
         line(color, (x + 5 * side, y - 4), (x, y), (x + 5 * side, y + 4), width=2),
         line(color, (x, y), (x + 14 * side, y), width=2),
         Text(label, x + 4 * side, y - _ROW * 0.8, color, anchor=float(side < 0)),
-    ]
+    )
 
 
 def ring_at(canvas: Canvas, ras: np.ndarray, color: Color) -> Stroke:

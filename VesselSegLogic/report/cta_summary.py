@@ -26,7 +26,7 @@ from ..cta.lumen.result import (
     capitalized,
     full_name,
 )
-from ..cta.lumen.summary import NEVER_GRADED, where_in, with_lesions
+from ..cta.lumen.summary import NEVER_GRADED, is_side_stretch, where_in, with_lesions
 from ..cta.reading.reading import Reading
 
 PARTLY_SEEN = "partly seen"
@@ -132,7 +132,11 @@ def _carotid(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:
     if vessel not in {artery.vessel for artery in lumen.arteries}:
         return _why_absent(lumen, vessel, scan)
     own = [one for one in lumen.lesions if one.vessel == vessel]
-    neck = [one for one in own if one.kind != STENOSIS or definition_at(vessel, one.segment) == NASCET]
+    neck = [
+        one
+        for one in own
+        if one.kind not in (STENOSIS, UNSEEN) or definition_at(vessel, one.segment) == NASCET
+    ]
     artery = (lumen if neck == own else with_lesions(lumen, neck, [vessel])).artery(vessel)
     if not (stenosis := artery.stenosis):
         return f"{verdict_of(lumen, artery)}, so there is no NASCET figure"
@@ -164,12 +168,15 @@ def _left_out(lumen: LumenResult, standing: list[Lesion], scan: Volume | None) -
     rows = {one.vessel: verdict_of(lumen, one) for one in lumen.arteries if one.vessel not in NEVER_GRADED}
     rows |= {name: _why_absent(lumen, name, scan) for name in _MAIN_ARTERIES if name not in rows}
     reasons = (NOT_ASSESSED, NOT_FOUND, f"{_OUTSIDE}, or {NOT_FOUND}", _OUTSIDE)
-    stretches: dict[str, list[Lesion]] = {}
-    for one in standing:
-        if one.kind == UNSEEN and rows.get(one.vessel) not in reasons:
-            stretches.setdefault(one.vessel, []).append(one)
-    if stretches:
-        yield f"Parts not seen: {'; '.join(map(_stretches, stretches.values()))}."
+    unseen = [one for one in standing if one.kind == UNSEEN and rows.get(one.vessel) not in reasons]
+    main = [one for one in unseen if not is_side_stretch(one)]
+    parts = [
+        _stretches([one for one in main if one.vessel == vessel])
+        for vessel in dict.fromkeys(one.vessel for one in main)
+    ]
+    parts.append(_listed([one.vessel for one in unseen if is_side_stretch(one)]))
+    if unseen:
+        yield f"Parts not seen: {'; '.join(filter(None, parts))}."
     for reason in reasons:
         if names := [name for name, verdict in rows.items() if verdict == reason]:
             yield f"{capitalized(reason)}: {_listed(names)}."
@@ -189,7 +196,9 @@ def _listed(vessels: list[str]) -> str:
 def _stretches(own: list[Lesion]) -> str:
     lengths_mm = [one.length_mm for one in own if one.length_mm]
     length = f"{max(sum(lengths_mm), 1):.0f} mm" if len(lengths_mm) == len(own) else ""
-    facts = ", ".join(dict.fromkeys(filter(None, (length, *(one.cause for one in own)))))
+    facts = ", ".join(
+        filter(None, (length, " and ".join(dict.fromkeys(one.cause for one in own if one.cause))))
+    )
     return full_name(own[0].vessel) + (f" ({facts})" if facts else "")
 
 

@@ -16,7 +16,7 @@ from .cta_drawings import (
     REFERENCE,
     RouteFigure,
     SectionFigure,
-    arrow_at,
+    arrows_at,
     projection_drawing,
     section_field_mm,
 )
@@ -108,7 +108,7 @@ def projection_images(reading: Reading, angiogram: Angiogram) -> list[KeyImage]:
         size_mm = np.array([arteries.width_mm(axes[0]), *whole.size_mm[1:]])
         shape = np.maximum(size_mm[1::-1] / pixel_mm, _NARROWEST_PIXELS).round().astype(int).tolist()
         canvas = replace(whole, axes=axes, size_mm=size_mm).canvas(tuple(shape))
-        arrows = [part for one in lesions for part in arrow_at(canvas, one)]
+        arrows = arrows_at(canvas, lesions)
         images.append(_titled(caption, rendered(projection_drawing(arteries, canvas).plus(*arrows))))
     return images
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -134,6 +135,15 @@ def test_unseen_stretches_of_the_main_arteries_come_first_and_then_the_longer_on
     lengths = {"RSA": 40, "LCCA": 10, "RCCA": 20}
     result = result_of(*(route(name, unseen=slice(60, 60 + count)) for name, count in lengths.items()))
     assert [lesion.vessel for lesion in result.lesions] == ["RCCA", "LCCA", "RSA"]
+
+
+def test_a_tapering_tip_that_is_no_finding_gives_its_row_no_grade_but_stays_in_the_range():
+    whole = route("RCCA")
+    sizes = np.interp(whole.distance_mm, (0, 4), (2.3, 5))
+    tapering = replace(whole, min_diameter_mm=sizes, low_mm=sizes - 0.1, high_mm=sizes + 0.1)
+    result = result_of(tapering)
+    figure = result.artery("RCCA").stenosis
+    assert (result.lesions, figure.grade, round(figure.high_percent)) == ((), "under 30%", 54)
 
 
 def test_an_edited_lesion_follows_its_artery_to_a_new_name():

@@ -162,6 +162,7 @@ def test_a_stenosis_in_the_skull_does_not_stand_in_for_the_nascet_figure():
     lumen = true_reading().lumen
     route = replace(lumen.route("RICA"), segments=("cavernous",) * 45 + ("cervical",) * 67)
     lumen = replace(lumen, routes=(route, lumen.routes[1]))
+    lumen = edits.add_lesion(lumen, "RICA", 5, UNSEEN)[0]
     lines = summary_lines(edits.move_points(lumen, "RICA-1", route.nearest(STENOSIS)))
     assert lines["Right internal carotid"] == "0% stenosis (NASCET)."
     assert lines["Other stenoses"].startswith(

@@ -10,8 +10,8 @@ from VesselSegLogic.cta.reading.angiogram import BIFURCATIONS, LEFT, RIGHT, WHOL
 from VesselSegLogic.cta.reading.reformat import cross_section, straightened
 from VesselSegLogic.cta.sampler import Sampler
 from VesselSegLogic.io.export.projection import Projector, turned_view
-from VesselSegLogic.report.cta_drawings import RouteFigure, SectionFigure
-from VesselSegLogic.report.drawing import LETTER_PIXELS
+from VesselSegLogic.report.cta_drawings import RouteFigure, SectionFigure, arrows_at
+from VesselSegLogic.report.drawing import LETTER_PIXELS, Text
 
 OFFSETS_MM = np.arange(-6, 6.01, 0.1)
 
@@ -95,3 +95,13 @@ def test_a_turned_projection_equals_the_dense_one_and_a_click_finds_its_artery()
     x, y = np.array([canvas.right, canvas.down]) @ ((-15, 0, 20) - canvas.origin_ras) / canvas.pixel_mm
     np.testing.assert_allclose(angiogram.point_at(canvas, x, y), (-15, 0, 20), atol=2)
     assert angiogram.point_at(canvas, 0, 0) is None
+
+
+def test_of_two_lesions_together_only_the_worse_has_its_figure_in_the_projection(angiogram):
+    worse = true_reading().lumen.lesions[0]
+    beside, apart = (
+        replace(worse, ras=np.add(worse.ras, (0, 0, mm)), stenosis=replace(worse.stenosis, percent=mm + 30))
+        for mm in (1, 20)
+    )
+    parts = arrows_at(angiogram.viewpoints[WHOLE].canvas((300, 300)), [worse, beside, apart])
+    assert [one.text for one in parts if isinstance(one, Text)] == ["70%", "50%"]

@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from VesselSegLogic.cta.lumen.result import DISMISSED, UNSEEN
 from VesselSegLogic.cta.reading.angiogram import BOTH, LEFT, RIGHT, WHOLE, Angiogram
 from VesselSegLogic.io.export.projection import Canvas
-from VesselSegLogic.report.cta_drawings import CURSOR, arrow_at, projection_drawing, ring_at
+from VesselSegLogic.report.cta_drawings import CURSOR, arrows_at, projection_drawing, ring_at
 from VesselSegLogic.report.drawing import Drawing
 
 from ..logic import Logic
@@ -121,7 +121,7 @@ class AngiogramView(Panel):
             self._image = key, projection_drawing(self.part, canvas)
         lesions = self._case.reading.lumen.lesions if self._case.reading else ()
         marked = (one for one in lesions if one.kind != UNSEEN and one.review != DISMISSED)
-        parts = [part for one in marked if one.ras and self._shows(one.ras) for part in arrow_at(canvas, one)]
+        parts = arrows_at(canvas, (one for one in marked if one.ras and self._shows(one.ras)))
         cursor = self._cursor_ras()
         if cursor is not None and self._shows(tuple(cursor)):
             parts.append(ring_at(canvas, cursor, CURSOR))

@@ -19,6 +19,7 @@ from VesselSegLogic.cta.lumen.result import (
     Lesion,
     LumenResult,
 )
+from VesselSegLogic.cta.lumen.summary import is_side_stretch
 from VesselSegLogic.cta.reading.gaps import measured_gaps
 from VesselSegLogic.report.cta_drawings import grade_color
 from VesselSegLogic.report.cta_summary import further_notes, lesion_details, verdict_of
@@ -184,18 +185,24 @@ class FindingsPanel(Panel):
 def _short_list(lesions: Iterable[Lesion], selected: Lesion | None) -> list[tuple[Lesion, int]]:
     """Each row's finding, and how many more it stands for.
 
-    An artery's unseen stretches share a row until they are reviewed. It shows the selected or the worst one.
+    Until they are reviewed, a main artery's unseen stretches share a row, and so do all the others. It shows
+    the selected or the worst one.
     """
     groups: dict[object, list[Lesion]] = {}
     for one in lesions:
         is_shared = one.kind == UNSEEN and one.route and one.cause != GAP and not (one.review or one.comment)
-        groups.setdefault((one.vessel,) if is_shared else one.id, []).append(one)
+        key = () if is_side_stretch(one) else (one.vessel,)
+        groups.setdefault(key if is_shared else one.id, []).append(one)
     return [(selected if selected and selected in own else own[0], len(own) - 1) for own in groups.values()]
 
 
 def _row(lesion: Lesion, more: int) -> dict[str, str]:
     grade = _("not seen") if lesion.kind == UNSEEN else lesion.grade
-    title = _("{title}, and {count} more").format(title=lesion.title, count=more) if more else lesion.title
+    title = lesion.title
+    if more and is_side_stretch(lesion):
+        title = _("Branches, {count} stretches. {title}").format(title=title, count=more + 1)
+    elif more:
+        title = _("{title}, and {count} more").format(title=title, count=more)
     return {"id": lesion.id, "grade": grade, "title": title, "review": lesion.review}
 
 

@@ -61,10 +61,15 @@ def _identified(lesions: list[Lesion]) -> list[Lesion]:
     return lesions
 
 
+def is_side_stretch(lesion: Lesion) -> bool:
+    """Whether it is an unseen stretch off the main way to the brain, of which a scan often has many."""
+    return lesion.kind == UNSEEN and (lesion.segment == "M2" or not is_large_vessel(lesion.vessel))
+
+
 def _rank(lesion: Lesion) -> tuple[float, ...]:
     percent = lesion.stenosis.percent if lesion.stenosis else lesion.high_percent or 0
-    is_lesser = lesion.kind in (OCCLUSION, UNSEEN) and not is_large_vessel(lesion.vessel)
-    is_lesser |= lesion.cause == SCAN_EDGE
+    is_lesser = lesion.kind == OCCLUSION and not is_large_vessel(lesion.vessel)
+    is_lesser |= is_side_stretch(lesion) or lesion.cause == SCAN_EDGE
     order = lesion.review == DISMISSED, _KINDS.index(lesion.kind), is_lesser
     return *order, -round(percent, -1 if lesion.kind == UNSEEN else 6), -(lesion.length_mm or np.inf)
 
@@ -140,6 +145,23 @@ def _sentence(lesion: Lesion) -> str:
     return f"{capitalized(text)}{where_in(lesion.segment)}. {lesion.note}".strip()
 
 
+def _normal_figure(calibre: Calibre, sections: np.ndarray) -> tuple[Stenosis, str] | None:
+    """At the first section that reads under 30%, since a row must not grade what is no finding.
+
+    A distant reference would make a stenosis of a taper. One that remains, as at a tip, widens the range.
+    """
+    high = 0.0
+    for index in sections.tolist():
+        for definition in (None, ADJACENT):
+            if not (found := calibre.stenosis(index, definition)):
+                return None
+            if round((figure := found[0]).percent) < MILD_FROM_PERCENT:
+                widened = None if figure.high_percent is None else max(high, figure.high_percent)
+                return replace(figure, high_percent=widened), found[1]
+        high = max(high, figure.percent)
+    return None
+
+
 def _least_normal(artery: ArteryLumen, lesions: list[Lesion]) -> Stenosis | None:
     """The figure of an artery that has no stenosis: its narrowest place outside the lesions."""
     if (route := artery.profile) is None:
@@ -154,10 +176,7 @@ def _least_normal(artery: ArteryLumen, lesions: list[Lesion]) -> Stenosis | None
     neck = [index for index in free if definition_at(artery.vessel, route.segments[index]) == NASCET]
     if not len(chosen := np.array(neck or free)):
         return None
-    index = int(chosen[np.argmin(calibre.share[chosen])])
-    found = calibre.stenosis(index)
-    if found and round(found[0].percent) >= MILD_FROM_PERCENT:
-        found = calibre.stenosis(index, ADJACENT)  # A distant reference would make a stenosis of a taper.
+    found = _normal_figure(calibre, chosen[np.argsort(calibre.share[chosen], kind="stable")])
     if found is None or found[0].high_percent is None:
         return found and found[0]
     least = np.min(route.low_mm[free] / calibre.expected_mm[free])
