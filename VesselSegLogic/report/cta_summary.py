@@ -26,7 +26,7 @@ from ..cta.lumen.result import (
     capitalized,
     full_name,
 )
-from ..cta.lumen.summary import NEVER_GRADED, is_side_stretch, where_in, with_lesions
+from ..cta.lumen.summary import NEVER_GRADED, is_side_stretch, standing_lesions, where_in, with_lesions
 from ..cta.reading.reading import Reading
 
 PARTLY_SEEN = "partly seen"
@@ -42,7 +42,7 @@ def summary_lines(lumen: LumenResult, scan: Volume | None = None) -> dict[str, s
 
     With the `scan`, an artery that lies outside it is told from one that was not found.
     """
-    standing = [one for one in lumen.lesions if one.review != DISMISSED]
+    standing = standing_lesions(lumen)
     carotids = {vessel: _carotid(lumen, vessel, scan) for vessel in _CAROTIDS}
     occlusions = [one.place for one in standing if one.kind == OCCLUSION]
     others = [
@@ -83,7 +83,7 @@ def verdict_of(lumen: LumenResult, artery: ArteryLumen) -> str:
     if not artery.stenosis:
         return NOT_FOUND if artery.status == NOT_TRACED else artery.status
     is_normal = round(artery.stenosis.percent) < MILD_FROM_PERCENT
-    return PARTLY_SEEN if is_normal and _may_hide_more(lumen.lesions, artery) else artery.stenosis.grade
+    return PARTLY_SEEN if is_normal and _may_hide_more(lumen, artery) else artery.stenosis.grade
 
 
 def lesion_heading(lesion: Lesion) -> str:
@@ -117,13 +117,11 @@ def _graded(lesion: Lesion, where: str = "") -> str:
     return lesion.summary + where + (f", {lesion.grade}" if lesion.stenosis and is_narrowed(lesion) else "")
 
 
-def _may_hide_more(lesions: Iterable[Lesion], artery: ArteryLumen) -> bool:
+def _may_hide_more(lumen: LumenResult, artery: ArteryLumen) -> bool:
     percent = max(artery.stenosis.percent if artery.stenosis else 0, MILD_FROM_PERCENT)
     return any(
-        (one.vessel, one.kind) == (artery.vessel, UNSEEN)
-        and one.review != DISMISSED
-        and (one.high_percent or 0) > percent
-        for one in lesions
+        (one.vessel, one.kind) == (artery.vessel, UNSEEN) and (one.high_percent or 0) > percent
+        for one in standing_lesions(lumen)
     )
 
 
@@ -137,7 +135,8 @@ def _carotid(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:
         for one in own
         if one.kind not in (STENOSIS, UNSEEN) or definition_at(vessel, one.segment) == NASCET
     ]
-    artery = (lumen if neck == own else with_lesions(lumen, neck, [vessel])).artery(vessel)
+    lumen = lumen if neck == own else with_lesions(lumen, neck, [vessel])
+    artery = lumen.artery(vessel)
     if not (stenosis := artery.stenosis):
         return f"{verdict_of(lumen, artery)}, so there is no NASCET figure"
     route = artery.profile
@@ -149,7 +148,7 @@ def _carotid(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:
         text = _graded(lesion, where_in(lesion.segment))
     if stenosis.definition != NASCET:
         text = f"no NASCET figure, as its reference was not measured; {text}"
-    return text + "; a part that was not seen could hide more" * _may_hide_more(neck, artery)
+    return text + "; a part that was not seen could hide more" * _may_hide_more(lumen, artery)
 
 
 def _why_absent(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:

@@ -15,7 +15,8 @@ from support.neck_phantom import STENOSIS, neck, true_reading
 from VesselSegLogic import InputError, Segmentation
 from VesselSegLogic.cli import main
 from VesselSegLogic.cta.lumen import edits
-from VesselSegLogic.cta.lumen.result import OCCLUSION, UNSEEN, LumenResult
+from VesselSegLogic.cta.lumen.lesions import lesion_over
+from VesselSegLogic.cta.lumen.result import OCCLUDED, OCCLUSION, UNSEEN, LumenResult
 from VesselSegLogic.cta.options import CtaOptions
 from VesselSegLogic.cta.reading.reading import Reading, read_reading
 from VesselSegLogic.jobs.cta import CtaResult, write_cta
@@ -176,6 +177,19 @@ def test_a_nascet_figure_says_if_a_part_was_not_seen_and_a_normal_figure_is_no_o
     assert lines["Left internal carotid"].endswith("; a part that was not seen could hide more.")
     assert lines["Other stenoses"].startswith("None")
     assert lines["Not evaluated"].startswith("Parts not seen: left internal carotid artery (1 mm).")
+
+
+def test_a_dismissed_occlusion_leaves_its_stretch_unseen_rather_than_normal():
+    lumen = true_reading().lumen
+    route = lumen.route("LICA")
+    closed = replace(route, states=(*route.states[:20], *[OCCLUDED] * 20, *route.states[40:]))
+    occlusion = replace(lesion_over(closed, OCCLUSION, slice(20, 40)), id="LICA-1")
+    lumen = edits.dismiss(replace(lumen, routes=(lumen.routes[0], closed), lesions=(occlusion,)), "LICA-1")
+    lines = summary_lines(lumen)
+    assert lines["Occlusion"].startswith("None")
+    assert lines["Left internal carotid"].endswith("could hide more.")
+    assert "mm, a dismissed occlusion)" in lines["Not evaluated"]
+    assert lumen.artery("LICA").stenosis.high_percent == 100
 
 
 def test_a_repeated_correction_has_one_line():

@@ -139,7 +139,7 @@ class FindingsPanel(Panel):
             can_be_drawn = lesion.kind == UNSEEN and lesion.route and lesion.length_mm and not lesion.review
             hint = _("To measure it yourself, drag across its lumen in the first cross-section.")
             parts = f"{lesion.title}.", lesion_details(lesion), artery.remark, hint * bool(can_be_drawn)
-            return " ".join(filter(None, parts))
+            return " ".join(filter(None, (_("Dismissed.") * (lesion.review == DISMISSED), *parts)))
         verdict = artery.stenosis.summary if artery.stenosis else verdict_of(reading.lumen, artery)
         note = artery.note.removeprefix(f"{verdict.capitalize()}.").strip()
         return f"{artery.vessel}: {verdict}. {note}".strip()

@@ -61,6 +61,17 @@ def _identified(lesions: list[Lesion]) -> list[Lesion]:
     return lesions
 
 
+def standing_lesions(result: LumenResult) -> list[Lesion]:
+    """Those that count. A dismissed occlusion leaves a stretch that has still not been measured."""
+    unmeasured = [
+        replace(one, kind=UNSEEN, cause="a dismissed occlusion", high_percent=100.0, remark="", review="")
+        for one in result.lesions
+        if (one.kind, one.review) == (OCCLUSION, DISMISSED) and one.route
+        if OCCLUDED in result.route(one.route).states[one.start : one.stop]
+    ]
+    return [one for one in (*result.lesions, *unmeasured) if one.review != DISMISSED]
+
+
 def is_side_stretch(lesion: Lesion) -> bool:
     """Whether it is an unseen stretch off the main way to the brain, of which a scan often has many."""
     return lesion.kind == UNSEEN and (lesion.segment == "M2" or not is_large_vessel(lesion.vessel))
@@ -108,8 +119,8 @@ def _touch(one: Lesion, other: Lesion) -> bool:
 
 
 def _row(result: LumenResult, artery: ArteryLumen) -> ArteryLumen:
-    own = sorted((one for one in result.lesions if one.vessel == artery.vessel), key=_rank)
-    standing = [one for one in own if one.review != DISMISSED]
+    own = [one for one in result.lesions if one.vessel == artery.vessel]
+    standing = sorted((one for one in standing_lesions(result) if one.vessel == artery.vessel), key=_rank)
     worst = standing[0] if standing and standing[0].kind != UNSEEN else None
     said = [_sentence(one) for one in standing if one is not worst or not one.stenosis]
     note = " ".join(filter(None, (worst.note if worst and worst.stenosis else "", *said, artery.remark)))
