@@ -11,7 +11,7 @@ from .fields import log_uniform
 from .tubes import STEP_MM, Tube, joined, tube_through
 from .variants import Centrelines
 
-_USUAL_STENOSES, _USUAL_OCCLUSIONS, _USUAL_ANEURYSMS = 4, 1.0, 3
+_USUAL_STENOSES, _USUAL_OCCLUSIONS, _USUAL_ANEURYSMS = 4, 2.2, 3
 _PLAQUE_COUNTS = (0, 8, 30)
 _STENT_CHANCE, _STRING_SIGN_CHANCE, _AORTIC_PLAQUE_CHANCE = 0.2, 0.2, 0.1
 _SITE_WEIGHTS = {"aorta": 0, "carotid": 5, "vertebral": 2, "basilar": 3, "middle cerebral": 3}
@@ -115,7 +115,9 @@ def diseased(
         filling = (
             rng.choice([0, rng.uniform(0.5, 1)], p=(0.3, 0.7)) if "cerebral" in name else rng.uniform(0.7, 1)
         )
-        stump = np.interp(along, (at - rng.uniform(4, 20), at, end, end + 8), (1, 0, 0, filling))
+        stump = np.interp(
+            along, (at - log_uniform(rng, 1, 20), at, end, end + log_uniform(rng, 1, 8)), (1, 0, 0, filling)
+        )
         arteries[name] = replace(tube, radii=tube.radii * np.sqrt(stump))
         for child in _downstream(lines, name):
             if child in arteries and ("cerebral" in name or lines[child].label == UNNAMED.label):

@@ -14,6 +14,8 @@ _BRIGHT_HU = 90
 _DIM_STRIDE = 13
 _WEIGHTS = {"artery": 25.0, "bone": 4.0, "vein": 5.0, "calcium": 25.0, "clot": 20.0, "outside": 1.0}
 _RARE_DICE_WEIGHTS = {"calcium": 0.15, "clot": 0.25}
+_CLOT_ODDS = 8.0
+"""A clot looks like the tissue around it, so its place is never sure. Each one is checked in the scan."""
 _USUAL_ARTERY_SHARE = 0.012
 _AORTA_WEIGHT = 0.15
 _ARTERY_AS_BONE_WEIGHT, _VEIN_AS_ARTERY_WEIGHT, _THIN_WEIGHT = 4.0, 1.0, 3.0
@@ -62,6 +64,7 @@ def cta_loss(logits: Tensor, targets: Tensor, outputs: Sequence[str], kind: str)
     balance = (_USUAL_ARTERY_SHARE / volumes).clamp(max=1)[image]
     emphasis = {
         "artery": balance * (1 + _VEIN_AS_ARTERY_WEIGHT * truth["vein"].clamp(min=0)),
+        "clot": 1 + (_CLOT_ODDS - 1) * truth["clot"].clamp(min=0),
         "bone": 1 + _ARTERY_AS_BONE_WEIGHT * artery * balance,
     }
     named = labels.nonzero()[:, 0]

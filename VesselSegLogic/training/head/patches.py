@@ -24,25 +24,34 @@ from .scanner import Protocol, random_protocol, scan
 from .scene import AS_IT_LOOKS, CALCIUM, CLOT, OUTSIDE, UNKNOWN, VEIN, Scene
 from .trees import additions, head_trees
 from .tubes import Tube, joined
+from .variants import Centrelines
 from .view import View, mirrored_scene
 
 _CHANCES = {
     "no contrast": 0.07,
     "dense bone": 0.25,
     "bony cells": 0.15,
-    "slab step": 0.06,
+    "slab step": 0.1,
     "hardware": 0.7,
     "cropped": 0.17,
     "brightness unknown": 0.03,
 }
-_SITE_WEIGHTS = {"named": 10, "artery": 2, "clot": 2, "calcium": 0.6, "vein": 1, "inflow": 0.8, "thyroid": 1}
+_SITE_WEIGHTS = {
+    "named": 10,
+    "artery": 2,
+    "clot": 3.5,
+    "calcium": 0.6,
+    "vein": 1,
+    "inflow": 0.8,
+    "thyroid": 1,
+}
 _SITE_WEIGHTS |= {"bone": 1.6, "tissue": 0.3, "outside": 0.6}
 _NAME_WEIGHTS = {
     "Internal carotid": 3,
     "Vertebral": 2.5,
     "Middle": 2.5,
-    "Anterior": 2,
-    "Posterior": 1.5,
+    "Anterior": 3,
+    "Posterior": 2,
     "Basilar": 2,
     "Common": 3,
     "Aorta": 0.5,
@@ -107,10 +116,19 @@ class Patient:
     trees: dict[str, Tube]
 
     @classmethod
-    def drawn_into(cls, rng: np.random.Generator, anatomy: Anatomy, *, disease: bool = True) -> "Patient":
+    def drawn_into(
+        cls,
+        rng: np.random.Generator,
+        anatomy: Anatomy,
+        *,
+        disease: bool = True,
+        template: Centrelines | None = None,
+    ) -> "Patient":
         """With a whole tree in a plain anatomy, and with `additions` in a contrast scan."""
         trees = (
-            additions(rng, anatomy) if anatomy.enhancement_hu else head_trees(rng, anatomy, disease=disease)
+            additions(rng, anatomy)
+            if anatomy.enhancement_hu
+            else head_trees(rng, anatomy, disease=disease, template=template)
         )
         return cls(anatomy, {kind: joined(tubes) for kind, tubes in trees.items()})
 

@@ -49,7 +49,7 @@ def random_protocol(rng: np.random.Generator) -> Protocol:
     late_share = rng.uniform(0, 1) ** 0.8 * min(1.05, (500 / enhancement) ** 0.5)
     if rng.random() < 0.24:  # The venous phase.
         enhancement, late_share = log_uniform(rng, 90, 300), rng.uniform(0.8, 1.35)
-    noise_hu = log_uniform(rng, 4, 40) if rng.random() < 0.68 else rng.uniform(35, 105)
+    noise_hu = log_uniform(rng, 4, 40) if rng.random() < 0.6 else rng.uniform(35, 110)
     return Protocol(
         enhancement_hu=enhancement,
         late_share=late_share,
@@ -57,10 +57,10 @@ def random_protocol(rng: np.random.Generator) -> Protocol:
         sharpening=rng.uniform(0, 1.8),
         blur_mm=rng.uniform(0.1, 0.8),
         slice_mm=1.0 if rng.random() < 0.65 else log_uniform(rng, 1, 3.2),
-        noise_hu=min(noise_hu, enhancement / rng.uniform(2.5, 4)),
+        noise_hu=min(noise_hu, enhancement / rng.uniform(2.5, 3.5)),
         noise_correlation_mm=rng.uniform(0.2, 1.1),
         streak_hu=log_uniform(rng, 30, 400) if rng.random() < 0.15 else 0,
-        swallow_mm=rng.uniform(2, 6) if rng.random() < 0.08 else 0,
+        swallow_mm=rng.uniform(2, 6) if rng.random() < 0.12 else 0,
     )
 
 

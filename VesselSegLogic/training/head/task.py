@@ -24,11 +24,13 @@ from ...networks.unet import UNet
 from ..settings import TrainingSettings
 from ..tasks import TrainingData, chosen_architecture
 from .anatomy import Anatomy
+from .centrelines import centrelines
 from .loss import cta_loss, voxel_weights
 from .patches import Patch, Patient, labelled_anatomy
 from .procedural_anatomy import procedural_head
 from .real_anatomy import read_anatomy
 from .scene import Scene
+from .variants import other_template
 
 _BATCH_VOXELS = 520_000
 _SLAB_SLICES = 4
@@ -119,7 +121,8 @@ class CtaTask:
         return self._on_device(procedural_head(self._rng(_PATIENTS, 0)))
 
     def _new_patient(self, rng: np.random.Generator, kind: str) -> Patient:
-        return Patient.drawn_into(rng, self._real.get(kind) or self._procedural)
+        anatomy = self._real.get(kind) or self._procedural
+        return Patient.drawn_into(rng, anatomy, template=other_template(rng, centrelines()))
 
     def _pooled_patient(self, slot: int, step: int) -> Patient:
         newest = step // _STEPS_PER_PATIENT + len(_POOL)

@@ -150,9 +150,11 @@ def _other_tissues(rng: np.random.Generator, lines: Centrelines, tubes: dict[str
     return trees
 
 
-def head_trees(rng: np.random.Generator, anatomy: Anatomy, *, disease: bool = True) -> Trees:
+def head_trees(
+    rng: np.random.Generator, anatomy: Anatomy, *, disease: bool = True, template: Centrelines | None = None
+) -> Trees:
     """The vessels and glands of one person, from the arch to the vertex, in a plain anatomy."""
-    lines = with_variants(rng, centrelines())
+    lines = with_variants(rng, template or centrelines())
     layout = _Layout(rng, anatomy, lines)
     tubes, neck_ends = layout.tubes, anatomy.height(_NECK_ENDS_Z_MM)
     for side in ("right", "left"):

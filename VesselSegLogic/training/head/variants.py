@@ -14,6 +14,7 @@ _BIFURCATION_Z_MM = (8, 46)
 _JUGULAR_DEGREES = (-30, 75)  # From lateral to the carotid, towards the front.
 _SHEATH_SHARES = ((-45, -20, 20, 55), (0, 1, 1, 0))  # By height, how far the sheath may move.
 _THYROID_SHIFT_MM = ((0, -1, -5, 0, 0), (0, 7, 22, 0, 0))
+_FISSURE_MM = (1.3, 2.5, 2.5)
 _FROM_THE_TRUNK: list[list[float]] = [[84, 151, -88, 4.6, 1], [79, 148, -79, 4, 1], [72, 141, -70, 3.7, 1.5]]
 _FROM_THE_ARCH: list[list[float]] = [[68, 133, -90, 2.2, 1], [66, 134, -72, 1.9, 1], [66, 130, -55, 1.9, 1.5]]
 
@@ -56,6 +57,35 @@ def _carotid_sheath(rng: np.random.Generator, lines: Centrelines, side: str) -> 
     jugular[:, 4] /= 2
     moved = {f"{side} carotid": carotid, f"{side} internal jugular": jugular}
     return {name: replace(lines[name], points=points) for name, points in moved.items()}
+
+
+def _anterior_cerebrals(rng: np.random.Generator, lines: Centrelines) -> Centrelines:
+    """Both A2 on one course in the fissure, where they may touch, and one may pass in front of the other."""
+    names = [f"{side} anterior cerebral" for side in ("right", "left")]
+    right, left = (lines[name].points.copy() for name in names)
+    middle, count = (right[2:, :3] + left[2:, :3]) / 2, len(right) - 2
+    middle[1:] += rng.normal(size=(count - 1, 3)) * _FISSURE_MM
+    middle[:2] += rng.normal(size=3) * _FISSURE_MM
+    angles = np.r_[rng.normal(0, 0.4), rng.normal(0, 0.7) + rng.normal(0, 0.35, count - 1)][:, None]
+    behind = np.cross((1, 0, 0), np.gradient(middle, axis=0))
+    across = np.cos(angles) * (1, 0, 0) + np.sin(angles) * behind / np.linalg.norm(behind, axis=1)[:, None]
+    half_mm = np.r_[rng.uniform(1.3, 3), rng.uniform(1.1, 2) + rng.exponential(0.4, count - 1)][:, None]
+    for points, sign in ((right, 1), (left, -1)):
+        points[2:, :3], points[2:, 4] = middle + sign * half_mm * across, 0.25
+    joint = lines["anterior communicating"].points.copy()
+    joint[:, :3] = np.linspace(right[2, :3], left[2, :3], len(joint))
+    moved = dict(zip(names, (right, left), strict=True)) | {"anterior communicating": joint}
+    return {name: replace(lines[name], points=points) for name, points in moved.items()}
+
+
+def other_template(rng: np.random.Generator, template: Centrelines) -> Centrelines:
+    """As if it had been traced in someone else. Only training uses this, so that test patients stay fixed."""
+    lines = template | _anterior_cerebrals(rng, template)
+    for name, outwards in (("right carotid", 1), ("left carotid", -1)):
+        points = lines[name].points.copy()
+        points[:, 0] += np.interp(points[:, 2], *_SHEATH_SHARES) * outwards * rng.normal(1.5, 3.5)
+        lines[name] = replace(lines[name], points=points)
+    return lines
 
 
 def with_variants(rng: np.random.Generator, template: Centrelines) -> Centrelines:
