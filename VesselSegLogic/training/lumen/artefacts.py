@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ..neck.chance import log_uniform
+from ..head.fields import log_uniform
 
 _HEIGHTS_MM = np.linspace(-25, 25, 201)
 
@@ -76,6 +76,6 @@ def random_streaks(rng: Generator, enhancement_hu: float) -> Streaks:
         slices = 0.5 + 0.5 * np.tanh((half_mm * rng.uniform(0.5, 1) - np.abs(z)) / log_uniform(rng, 0.1, 2))
         band = np.exp(-0.5 * ((_HEIGHTS_MM - rng.normal(0, 2)) / log_uniform(rng, 0.5, 4)) ** 2)
         ripple = np.sin(_HEIGHTS_MM * 2 * np.pi / log_uniform(rng, 1.5, 12) + rng.uniform(0, 7))
-        pattern = band * rng.choice([-1, -1, 0.7]) * rng.uniform(0.5, 1) + ripple * rng.uniform(0, 0.4)
+        pattern = band * rng.choice([-1, -1, 1]) * rng.uniform(0.5, 1) + ripple * rng.uniform(0, 0.4)
         hu += np.outer(slices, strength_hu * pattern)
     return Streaks(np.array([np.cos(turn), np.sin(turn)]), hu)

@@ -7,10 +7,12 @@ from scipy.ndimage import gaussian_filter1d
 
 from ...cta.lumen.curves import directions
 from ...cta.lumen.steps import STEP_MM
-from ..neck.chance import log_uniform
+from ..head.fields import log_uniform
 
 PLANE_COUNT, ANGLE_COUNT = 48, 96
 ALONG_MM = (np.arange(PLANE_COUNT) - (PLANE_COUNT - 1) / 2) * STEP_MM
+KEPT = np.arange(4, PLANE_COUNT - 4)
+"""The planes that make an example."""
 ANGLES = np.arange(ANGLE_COUNT) * 2 * np.pi / ANGLE_COUNT
 
 
@@ -52,6 +54,14 @@ def wobble(rng: np.random.Generator, scale_mm: float) -> np.ndarray:
     """Noise of about unit spread that varies over a distance along the artery."""
     steps = scale_mm / STEP_MM
     return gaussian_filter1d(rng.normal(size=PLANE_COUNT), steps, mode="wrap") * np.sqrt(3.5 * steps)
+
+
+def straying_mm(rng: np.random.Generator, radius_mm: float, further_mm: np.ndarray) -> np.ndarray:
+    """How far a centreline lies off the artery's middle in each plane, along two axes."""
+    error_mm = log_uniform(rng, 0.03, 0.2 if rng.random() < 0.7 else 0.7) * radius_mm**0.5
+    scale_mm = rng.choice([1.5, 3, 6])
+    error_mm = (error_mm + gaussian_filter1d(further_mm, 2, mode="nearest")) * min(1, scale_mm / 3)
+    return np.column_stack([error_mm * wobble(rng, scale_mm) for _ in range(2)])
 
 
 def bump(rng: np.random.Generator, at_mm: float, length_mm: float) -> np.ndarray:
@@ -98,7 +108,7 @@ def random_artery(rng: np.random.Generator) -> Artery:
 
 def _normal_radius_mm(rng: np.random.Generator) -> np.ndarray:
     ranges_mm = ((0.45, 1.4), (1.4, 4), (4, 12))
-    radius_mm = np.full(PLANE_COUNT, log_uniform(rng, *ranges_mm[rng.choice(3, p=(0.22, 0.71, 0.07))]))
+    radius_mm = np.full(PLANE_COUNT, log_uniform(rng, *ranges_mm[rng.choice(3, p=(0.16, 0.7, 0.14))]))
     if rng.random() < 0.5:
         radius_mm *= np.exp(rng.uniform(0, 0.06) * wobble(rng, 4) + rng.normal(0, 0.006) * ALONG_MM)
     if rng.random() < 0.2:

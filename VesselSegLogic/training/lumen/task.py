@@ -1,6 +1,7 @@
 """Training the section reader on simulated arteries."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import count, islice
 
 import numpy as np
 import torch
@@ -12,15 +13,20 @@ from ...cta.lumen.rays import INPUT_COUNT, OUTPUTS, RAY_COUNT, Answers, Rays, ra
 from ...networks.architecture import Architecture
 from ...networks.model import ModelSpec
 from ...networks.rays import RayNetwork
+from ..head.anatomy import Anatomy
+from ..head.procedural_anatomy import procedural_head
+from ..head.real_anatomy import PATIENTS, whole_patient
 from ..settings import TrainingSettings
 from ..tasks import TrainingData
+from .acquisition import Example
 from .backgrounds import read_backgrounds
-from .examples import Example, simulate_example
+from .patients import patient_examples
+from .phantoms import phantom_example
 
 ARCHITECTURE = Architecture(
     kind="rays", dimensions=3, in_channels=INPUT_COUNT, out_channels=len(OUTPUTS), widths=(64, 128)
 )
-USES_PER_ARTERY, VALIDATION_ARTERIES = 8, 200
+USES_PER_ARTERY, VALIDATION_ARTERIES = 10, 200
 TAIL = 0.05
 """The share of true diameters that is to lie below the interval, and the share above."""
 UNCALIBRATED_SHARE = 0.2
@@ -28,11 +34,17 @@ EXACT_WITHIN_MM, HOPELESS_FROM_MM, USUAL_REACH_MM = 0.1, 0.5, 6.0
 """A section counts for less if its interval is wider than the second, or its rays longer than the third."""
 
 
-def simulated(seeds: Iterable[int], backgrounds: Sequence[Volume] = ()) -> Example:
-    """Some examples as one batch."""
-    return Example(
-        *map(torch.stack, zip(*(simulate_example(seed, backgrounds) for seed in seeds), strict=True))
+def simulated(
+    first_seed: int, number: int, anatomies: Sequence[Anatomy], backgrounds: Sequence[Volume] = ()
+) -> Example:
+    """One batch, half of phantoms and half from patients."""
+    phantoms = (phantom_example(first_seed + n, backgrounds) for n in range(number // 2))
+    patients = (
+        example
+        for seed in count(first_seed)
+        for example in patient_examples(seed, anatomies[seed % len(anatomies)])
     )
+    return Example(*map(torch.stack, zip(*phantoms, *islice(patients, number - number // 2), strict=True)))
 
 
 class LumenTask:
@@ -41,10 +53,13 @@ class LumenTask:
     def __init__(self, data: TrainingData, settings: TrainingSettings, device: torch.device) -> None:
         self.spec = ModelSpec(modality="lumen", architecture=ARCHITECTURE, preprocessing={}, labels=OUTPUTS)
         self._size, self._seed, self._device = settings.batch_size or 32, settings.seed, device
-        backgrounds = read_backgrounds(data.anatomy) if data.anatomy else []
-        count = max(self._size, settings.steps * self._size // USES_PER_ARTERY)
-        held_out = simulated(range(min(count, VALIDATION_ARTERIES)), backgrounds)
-        self._examples = simulated(range(VALIDATION_ARTERIES, VALIDATION_ARTERIES + count), backgrounds)
+        if data.anatomy:
+            sources = [whole_patient(data.anatomy, name) for name in PATIENTS], read_backgrounds(data.anatomy)
+        else:
+            sources = [procedural_head(np.random.default_rng(settings.seed))], []
+        number = max(self._size, settings.steps * self._size // USES_PER_ARTERY)
+        held_out = simulated(0, min(number, VALIDATION_ARTERIES), *sources)
+        self._examples = simulated(VALIDATION_ARTERIES, number, *sources)
         self._validation = self._prepared(np.random.default_rng(0), held_out)
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
@@ -96,10 +111,11 @@ class LumenTask:
         surprise = (
             found.correction_errors.log() + (found.corrections - corrections).abs() / found.correction_errors
         )
-        plaque = ((found.calcium_mm2 - sectors[1]) * scale[..., None] ** 2).square().add(1e-2).sqrt()
-        plaque = plaque + 0.5 * error(found.soft_mm, sectors[2])
+        calcium_mm2, soft_mm = (truth.nan_to_num() for truth in sectors[1:])
+        plaque = ((found.calcium_mm2 - calcium_mm2) * scale[..., None] ** 2).square().add(1e-2).sqrt()
+        plaque = (plaque + 0.5 * error(found.soft_mm, soft_mm)) * sectors[1].isfinite()
         state = functional.cross_entropy(found.states.transpose(1, 2), states, reduction="none")
-        rest = 0.1 * state + 0.01 * surprise.sum(-1) + 0.1 * plaque.mean(-1)
+        rest = 0.1 * state + 0.01 * surprise.sum(-1) + 0.15 * plaque.mean(-1)
         return ((sizes + 0.3 * interval) * (1 + is_throat) + rest).mean()
 
     def score(self, network: RayNetwork) -> float:
@@ -117,7 +133,7 @@ def _as_calibrated(rng: np.random.Generator, examples: Example) -> tuple[Tensor,
     of_blur = rng.normal(0, rng.choice([0.02, 0.04, 0.1], count, p=(0.45, 0.35, 0.2)))
     of_lumen = rng.normal(0, rng.choice([0.012, 0.05, 0.2], count, p=(0.65, 0.28, 0.07)))
     errors = np.exp(
-        [rng.normal(0, 0.25, count), of_blur, np.where(is_guess, rng.normal(0, 0.2, count), of_lumen)]
+        [rng.normal(0, 0.35, count), of_blur, np.where(is_guess, rng.normal(0, 0.2, count), of_lumen)]
     )
     (noise, blur, lumen), guessed = truth.new_tensor(errors), truth.new_tensor(is_guess)
     blur_mm = torch.lerp(truth[:, 1] * blur, truth[:, 5], guessed)

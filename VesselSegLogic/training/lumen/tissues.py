@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 from ...cta.lumen.curves import TISSUE_HU, unit
 from ...cta.lumen.steps import STEP_MM
-from ..neck.chance import log_uniform
+from ..head.fields import log_uniform
 from .artery import ALONG_MM, ANGLE_COUNT, ANGLES, PLANE_COUNT, Artery, bump, wobble
 
 PIXEL_COUNT = 56
