@@ -52,7 +52,7 @@ PETROUS, CAVERNOUS, SUPRACLINOID = "petrous", "cavernous", "supraclinoid"
 CAROTID_NECK = (BULB, CERVICAL)
 
 _LARGE_VESSELS = ("CCA", "ICA", "MCA", "VA", "BA", "BCT")
-_INTRACRANIAL_ARTERIES = ("BA", "MCA", "ACA", "PCA", "PCOM", "ACOM")
+INTRACRANIAL = ("BA", "MCA", "ACA", "PCA", "PCOM", "ACOM")
 
 
 def kind_of(vessel: str) -> str:
@@ -96,6 +96,6 @@ def is_large_vessel(vessel: str) -> bool:
 
 def definition_at(vessel: str, segment: str) -> str:
     """How a stenosis is graded in a part of an artery."""
-    if kind_of(vessel) in _INTRACRANIAL_ARTERIES or segment in (PETROUS, CAVERNOUS, SUPRACLINOID, "V4"):
+    if kind_of(vessel) in INTRACRANIAL or segment in (PETROUS, CAVERNOUS, SUPRACLINOID, "V4"):
         return WASID
     return NASCET if kind_of(vessel) == "ICA" else ADJACENT

@@ -51,8 +51,11 @@ def directions(count: int) -> np.ndarray:
 
 def sample(volume: Volume, ras: np.ndarray, *, nearest: bool = False) -> np.ndarray:
     """The values at RAS points, with the outermost voxels continued beyond the scan."""
-    indices = np.moveaxis(volume.kji_of(ras), -1, 0)
-    return map_coordinates(volume.array, indices, output=np.float32, order=int(not nearest), mode="nearest")
+    return _values_at(volume, volume.kji_of(ras), int(not nearest))
+
+
+def _values_at(volume: Volume, kji: np.ndarray, order: int) -> np.ndarray:
+    return map_coordinates(volume.array, np.moveaxis(kji, -1, 0), np.float32, order, "nearest")
 
 
 def is_inside(volume: Volume, ras: np.ndarray) -> np.ndarray:
@@ -97,7 +100,16 @@ class Planes:
 
     def rays(self, radii_mm: np.ndarray, count: int) -> np.ndarray:
         """RAS points, ``(planes, count, radii, 3)``, at the same radii in each plane or at its own."""
-        return self.ras(*(directions(count)[:, None, :, None] * np.atleast_2d(radii_mm)[:, None]))
+        ways = np.stack([self.u.T, self.v.T], axis=-1) @ directions(count)
+        points = ways[..., None] * np.atleast_2d(radii_mm)[:, None]
+        points += self.centres.T[..., None, None]
+        return np.moveaxis(points, 0, -1)
+
+    def sample_rays(self, volume: Volume, radii_mm: np.ndarray, count: int) -> np.ndarray:
+        """The values at `rays`. Moving the planes to the scan's indices is quicker than moving the points."""
+        centres = volume.kji_of(self.centres)
+        planes = Planes(centres, *(volume.kji_of(self.centres + axis) - centres for axis in (self.u, self.v)))
+        return _values_at(volume, planes.rays(radii_mm, count), 1)
 
 
 def heading(points: np.ndarray) -> np.ndarray:

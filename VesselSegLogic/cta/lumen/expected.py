@@ -9,7 +9,9 @@ from ...core.arteries import AORTA, ARTERIES, ARTERY_BY_NAME, UNNAMED
 from ...core.volume import Volume
 from .anatomy import (
     BRANCHING,
+    CEREBRAL,
     COMMUNICATING,
+    INTRACRANIAL,
     PARENTS,
     children_of,
     is_large_vessel,
@@ -18,7 +20,7 @@ from .anatomy import (
     route_name,
 )
 from .centreline import Centreline, Source
-from .curves import evenly_spaced, heading, sample, smoothed, straight_on
+from .curves import evenly_spaced, heading, sample, smoothed
 from .steps import STEP_MM, steps_in
 from .tracing import DIRECTIONS, LEAD_MM, Tree, is_at_edge, is_in_view, lumen_near, runs_into_artery
 
@@ -47,6 +49,8 @@ class Expectation:
         given = {tree.masks.arteries.names.get(label) for label in tree.masks.labels}
         later = {artery.name for artery in ARTERIES if artery.label > UNNAMED.label}
         names = {*ARTERY_BY_NAME} - {UNNAMED.name} - (set() if given & later else later)
+        if not any(kind_of(name) in INTRACRANIAL for name in filter(None, given)) and given & later:
+            names = {name for name in names if kind_of(name) not in INTRACRANIAL}
         return cls(has_clot or UNNAMED.name in given, frozenset(names))
 
 
@@ -59,6 +63,8 @@ def with_probes(volume: Volume, tree: Tree, expectation: Expectation) -> Tree:
             parts.insert(0, _probe(volume, tree, line[::-1], str(line.vessels[0]))[::-1])
         if _ends_early(tree, line, expectation):
             parts.append(_probe(volume, tree, line, _name_ahead(tree, line)))
+        elif _lacks_m1(tree, line, expectation):
+            parts.append(_m1_probe(volume, tree, line))
         lines[name] = Centreline.joining(parts).smooth() if len(parts) > 1 else line
     return replace(tree, lines=lines)
 
@@ -75,7 +81,7 @@ def _ends_early(tree: Tree, line: Centreline, expectation: Expectation) -> bool:
     if not line.is_own[-1] or line.sources[-1] != Source.MASK or kind_of(vessel) in COMMUNICATING:
         return False
     if kind_of(vessel) in BRANCHING:
-        return is_stump(tree, vessel)
+        return is_stump(tree, vessel) or (kind_of(vessel) in CEREBRAL and not runs_into_artery(masks, line))
     children = [
         child
         for child in children_of(vessel)
@@ -106,9 +112,29 @@ def _name_ahead(tree: Tree, line: Centreline) -> str:
     return vessel
 
 
+def _lacks_m1(tree: Tree, line: Centreline, expectation: Expectation) -> bool:
+    """Whether a carotid reaches its end with no middle cerebral artery, which no one is born without."""
+    vessel = str(line.vessels[-1])
+    is_sought = expectation.is_whole_tree and (middle := vessel[0] + "MCA") in expectation.names
+    return kind_of(vessel) == "ICA" and is_sought and not tree.line_of(middle) and bool(line.is_own[-1])
+
+
+def _m1_probe(volume: Volume, tree: Tree, line: Centreline) -> Centreline:
+    side = str(line.vessels[-1])[0]
+    guide = _in_view(volume, line.points[-1], np.array([1.0 if side == "R" else -1.0, 0, 0]))
+    way = lumen_near(volume, tree, guide, None, (False, True)) if len(guide) else guide
+    return Centreline.through(way[1:], side + "MCA", Source.PROBE)
+
+
+def _in_view(volume: Volume, start: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """A straight probe, up to the scan's edge; or no points, if that leaves too little to tell anything."""
+    guide = start + np.outer(STEP_MM * np.arange(steps_in(PROBE_MM) + 1), direction)
+    count = next((n for n, point in enumerate(guide) if is_at_edge(volume, point)), len(guide))
+    return guide[: count * bool(count > steps_in(LEAD_MM) and direction.any())]
+
+
 def _probe(volume: Volume, tree: Tree, line: Centreline, vessel: str) -> Centreline:
-    guide = np.vstack([line.points[-1], straight_on(line.points, PROBE_MM)])
-    if any(is_at_edge(volume, point) for point in guide[[0, -1]]) or not heading(line.points).any():
+    if not len(guide := _in_view(volume, line.points[-1], heading(line.points))):
         return line[:0]
     is_misnamed = kind_of(vessel) in BRANCHING and runs_into_artery(tree.masks, line)
     way = lumen_near(

@@ -72,6 +72,12 @@ class Masks:
         """The indices of the cells of some arteries."""
         return np.concatenate([self._cells_by_name.get(name, np.empty(0, int)) for name in names])
 
+    def pairs_among(self, cells: np.ndarray) -> np.ndarray:
+        """Those of `pairs` that join two of these cells."""
+        is_in = np.zeros(len(self.names), bool)
+        is_in[cells] = True
+        return self.pairs.compress(is_in[self.pairs[0]] & is_in[self.pairs[1]], axis=1)
+
     def contact(self, name: str, other: str) -> np.ndarray:
         """The cells of one artery that touch another."""
         own, beyond = self._contacts

@@ -36,8 +36,7 @@ class Paths:
         self._points, self._depths_mm = masks.points_ras[self._cells], masks.depths_mm[self._cells]
         index_of = np.full(len(masks.names), -1)
         index_of[self._cells] = np.arange(len(self._cells))
-        pairs = index_of[masks.pairs]
-        pairs = pairs[:, (pairs >= 0).all(axis=0)]
+        pairs = index_of[masks.pairs_among(self._cells)]
         pairs = pairs[:, np.abs(np.subtract(*self._ranks[pairs])) <= 1]
         self._components = components_of(pairs.T, len(self._cells))
         gaps = self._gaps()
@@ -70,15 +69,16 @@ class Paths:
                 or distances_along(self._points[path[is_new[path]]])[-1] < _SHORTEST_BRANCH_MM
             ):
                 return
-            yield self._cells[path], int(np.argmin(np.isin(self._cells[path], taken)))
+            fork = int(np.argmin(np.isin(self._cells[path], taken)))
+            if self._ranks[path[fork]] == self._ranks[path[-1]] and not self.is_gap(self._cells[path])[fork - 1]:
+                yield self._cells[path], fork
             is_new &= ~self._is_beside(self._cells[path])
             taken = np.append(taken, self._cells[path])
 
-    def beside(self, trunk: np.ndarray) -> Iterator[np.ndarray]:
-        """The trunk of each sizeable part of the masks that a path leaves aside."""
-        left = self._cells[~self._is_beside(trunk) & (self._ranks >= self._is_rooted)]
-        pairs = self._masks.pairs[:, np.isin(self._masks.pairs, left).all(axis=0)]
-        parts = components_of(pairs.T, len(self._masks.names))[left]
+    def beside(self, trunk: np.ndarray, names: list[str]) -> Iterator[np.ndarray]:
+        """The trunk of each sizeable part of some arteries that a path leaves aside."""
+        left = self._cells[~self._is_beside(trunk) & np.isin(self._masks.names[self._cells], names)]
+        parts = components_of(self._masks.pairs_among(left).T, len(self._masks.names))[left]
         for part in np.unique(parts):
             if extent_mm(self._masks.points_ras[left[parts == part]]) >= _SHORTEST_BRANCH_MM:
                 yield Paths(self._masks, [left[parts == part]]).trunk()
@@ -88,12 +88,6 @@ class Paths:
         components = np.zeros(len(self._masks.names), int)
         components[self._cells] = self._components
         return np.diff(components[path]) != 0
-
-    def part_mm(self, cell: int) -> float:
-        """The extent of the connected part of one artery that holds a cell."""
-        at = np.argmax(self._cells == cell)
-        is_part = (self._components == self._components[at]) & (self._ranks == self._ranks[at])
-        return extent_mm(self._points[is_part])
 
     def _is_beside(self, path: np.ndarray) -> np.ndarray:
         distances_mm, nearest = KDTree(self._masks.points_ras[path]).query(self._points)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ...core.volume import Volume
 from ..noise import slice_axis, slice_normal
-from .curves import TISSUE_HU, Planes, directions, sample
+from .curves import TISSUE_HU, Planes, directions
 from .steps import STEP_MM
 
 RAY_COUNT, SAMPLE_COUNT = 24, 28
@@ -43,9 +43,8 @@ class Rays(NamedTuple):
     @classmethod
     def through(cls, volume: Volume, planes: Planes, reach_mm: np.ndarray) -> "Rays":
         """Those of one artery, whose planes do not twist."""
-        hu = sample(
-            volume, planes.rays(np.outer(reach_mm, np.arange(SAMPLE_COUNT) + 0.5) / SAMPLE_COUNT, RAY_COUNT)
-        )
+        radii_mm = np.outer(reach_mm, np.arange(SAMPLE_COUNT) + 0.5) / SAMPLE_COUNT
+        hu = planes.sample_rays(volume, radii_mm, RAY_COUNT)
         normal, (cos, sin) = slice_normal(volume), directions(RAY_COUNT)
         u, v = ((axis @ normal)[:, None] for axis in (planes.u, planes.v))
         slant = np.stack([u * cos + v * sin, v * cos - u * sin], axis=-1)

@@ -104,14 +104,16 @@ def _cheapest(
 
 
 def way_in_masks(
-    masks: Segmentation, labels: Collection[int] | None, ends_ras: np.ndarray
+    masks: Segmentation, names: Collection[str] | None, ends_ras: np.ndarray, longest_mm: float
 ) -> np.ndarray | None:
-    """The middle way between two near points within some segments, or within any; None if there is none."""
+    """The middle way between two near points within some segments, or within any; None if none is short."""
+    if np.linalg.norm(np.subtract(*ends_ras)) > 4 * _WIDEST_DETOUR_MM:
+        return None
     ends = np.round(masks.kji_of(ends_ras)).clip(0, np.array(masks.array.shape) - 1).astype(int)
     margin = np.ceil(2 * _WIDEST_DETOUR_MM / masks.spacing_mm).astype(int)
     low = np.maximum(ends.min(axis=0) - margin, 0)
     box = masks.array[tuple(map(slice, low, ends.max(axis=0) + margin + 1))]
-    is_in = box != 0 if labels is None else np.isin(box, list(labels))
+    is_in = np.isin(box, [label for label, name in masks.names.items() if names is None or name in names])
     if not len(voxels := np.argwhere(is_in)):
         return None
     start, end = (tuple(voxels[np.abs(voxels - at).sum(axis=1).argmin()]) for at in ends - low)
@@ -121,4 +123,5 @@ def way_in_masks(
     )
     if start == end or np.isinf(search.find_costs([start], [end])[0][end]):
         return None
-    return evenly_spaced(masks.ras_of(np.array(search.traceback(end)) + low))
+    way = evenly_spaced(masks.ras_of(np.array(search.traceback(end)) + low))
+    return way if STEP_MM * len(way) <= longest_mm else None

@@ -20,7 +20,6 @@ from .anatomy import (
     kind_of,
 )
 from .centreline import Source
-from .curves import sample
 from .sections import Sections
 from .steps import STEP_MM, runs
 from .tracing import LEAD_MM, Tree, runs_into_artery
@@ -97,7 +96,7 @@ def _carotid(
     line, along_mm = sections.line[rows], STEP_MM * np.arange(len(rows))
     radii_mm = np.percentile(sections.diameters_mm[rows, 2], 75) / 2 + np.linspace(2.5, 7.5, 6)
     bone_hu = np.maximum(1.2 * sections.lumen_hu[rows], _SKULL_FROM_HU)[:, None]
-    in_bone = np.mean(sample(volume, sections.planes[rows].rays(radii_mm, 16)).max(axis=2) > bone_hu, axis=1)
+    in_bone = np.mean(sections.planes[rows].sample_rays(volume, radii_mm, 16).max(axis=2) > bone_hu, axis=1)
     # Where the cerebral arteries have no names, a carotid ends in unnamed ones, just above bone.
     is_by_skull = in_bone[along_mm[::-1] < _USUAL_MM[CAVERNOUS]].any() and line.sources[-1] == Source.MASK
     if np.isinf(to_end[0]) and is_by_skull and runs_into_artery(tree.masks, line):

@@ -42,7 +42,9 @@ LEAD_MM = 6.0
 _NEAR_MM = 2.5
 _MOST_M2_BRANCHES = 3
 DIRECTIONS = unit(np.indices((5, 5, 5)).reshape(3, -1).T - 2.0)
-_PROXIMAL_MM = 20.0  # Beyond this, a branching artery's loose parts may well be other branches.
+_LEAD_CELLS = 20
+_LONGEST_BEND_MM = 20.0
+_FACING_COSINE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,9 +156,9 @@ def _add_route(volume: Volume, tree: Tree, names: list[str]) -> set[str]:
         return {*reached}
     new = [name for name in reached if tree.line_of(name) is None]
     branches = list(islice(paths.branches(trunk), _MOST_M2_BRANCHES)) if kind_of(reached[-1]) == "MCA" else []
-    for arc in list(paths.beside(trunk)):
+    for arc in list(paths.beside(trunk, [name for name in new if kind_of(name) not in BRANCHING])):
         vessel = str(masks.names[arc[len(arc) // 2]])
-        if vessel not in new or kind_of(vessel) in BRANCHING or masks.is_clot[arc].all():
+        if masks.is_clot[arc].all():
             continue
         if (longer := with_loop(masks, trunk, arc)) is not None:
             trunk = longer
@@ -171,7 +173,7 @@ def _add_route(volume: Volume, tree: Tree, names: list[str]) -> set[str]:
     line = _line_along(volume, tree, paths, trunk)
     tree.lines[title] = replace(line, is_own=np.isin(line.vessels, new))
     for number, (branch, fork) in enumerate(branches, 2):
-        line = _line_along(volume, tree, paths, branch)
+        line = _line_along(volume, tree, paths, branch[max(0, fork - _LEAD_CELLS) :])
         at = int(np.argmin(np.linalg.norm(line.points - masks.points_ras[branch[fork]], axis=1)))
         line = replace(line, is_own=(np.arange(len(line)) >= at) & (line.vessels == reached[-1]))
         tree.lines[f"{title}, branch {number}"] = line[max(0, at - steps_in(2 * LEAD_MM)) :]
@@ -199,12 +201,8 @@ def _line_along(volume: Volume, tree: Tree, paths: Paths, path: np.ndarray) -> C
     cuts = [0, *(np.flatnonzero(paths.is_gap(path)) + 1), len(path)]
     pieces = [_without_corners(whole[start:stop]) for start, stop in pairwise(cuts)]
     parts = pieces[:1]
-    for piece, cut in zip(pieces[1:], cuts[1:], strict=False):
-        is_branched = (
-            piece.vessels[0] == masks.names[path[cut - 1]]
-            and paths.part_mm(path[cut - 1]) > 1.5 * _PROXIMAL_MM
-        )
-        parts += [_bridge(volume, tree, Centreline.joining(parts), piece, is_branched), piece]
+    for piece in pieces[1:]:
+        parts += [_bridge(volume, tree, Centreline.joining(parts), piece), piece]
     return Centreline.joining(parts).smooth()
 
 
@@ -236,53 +234,55 @@ def _without_corners(piece: Centreline) -> Centreline:
     return piece
 
 
-def _bridge(
-    volume: Volume, tree: Tree, before: Centreline, beyond: Centreline, is_branched: bool
-) -> Centreline:
+def _bridge(volume: Volume, tree: Tree, before: Centreline, beyond: Centreline) -> Centreline:
     ends = np.array([before.points[-1], beyond.points[0]])
     last, first = str(before.vessels[-1]), str(beyond.vessels[0])
     gap_mm, chord = float(np.linalg.norm(ends[1] - ends[0])), ends[1] - ends[0]
+    headings = heading(before.points), -heading(beyond.points[::-1])
     # A part that is short, or that the other joins from the side, says nothing of the direction.
     slopes = [
-        way * min(gap_mm, _PROXIMAL_MM) if len(part) > steps_in(LEAD_MM) and way @ chord > 0 else chord
-        for part, way in (
-            (before[before.vessels == first], heading(before.points)),
-            (beyond, -heading(beyond.points[::-1])),
-        )
+        way * min(gap_mm, _LONGEST_BEND_MM) if len(part) > steps_in(LEAD_MM) and way @ chord > 0 else chord
+        for part, way in zip((before[before.vessels == first], beyond), headings, strict=True)
     ]
-    guide = evenly_spaced(CubicHermiteSpline((0, 1), ends, slopes)(np.linspace(0, 1, 50)))
-    goes_on, comes_from = runs_into_artery(tree.masks, before), runs_into_artery(tree.masks, beyond[::-1])
-    is_distal = np.sum(before.vessels == first) > steps_in(_PROXIMAL_MM)
-    is_loose_branch = kind_of(first) in CEREBRAL and (is_branched or (is_distal and (goes_on or comes_from)))
-    source = Source.LINK if comes_from or is_loose_branch else Source.GAP
+    way = guide = evenly_spaced(CubicHermiteSpline((0, 1), ends, slopes)(np.linspace(0, 1, 50)))
+    source = Source.LINK if runs_into_artery(tree.masks, beyond[::-1]) else Source.GAP
     if all(is_at_edge(volume, end) for end in ends):
         source = Source.OUTSIDE
     elif gap_mm > _NEAR_MM:
-        arteries, is_near = tree.masks.arteries, gap_mm < 2 * _PROXIMAL_MM
-        kin = {UNNAMED.name, last, first, *PARENTS.get(first, ()), *children_of(first)}
-        labels = [label for label, name in arteries.names.items() if name in kin]
-        if is_near and (way := way_in_masks(arteries, labels, ends)) is not None:
-            source = Source.LINK
-        elif (
-            way := lumen_near(volume, tree, guide, None if source is Source.LINK else (last, first))
-        ) is guide:
+        # An origin may lie anywhere on the parent. Within an artery, a long way round is another vessel.
+        is_origin = last != first and kind_of(first) != "MCA"
+        longest_mm = np.inf if is_origin else 2 * (gap_mm + LEAD_MM)
+        own = last, first
+        kin = (*own, UNNAMED.name, *PARENTS.get(first, ()), *children_of(first))
+        if (in_kin := way_in_masks(tree.masks.arteries, kin, ends, longest_mm)) is not None:
+            way, source = in_kin, Source.LINK
+        elif (way := lumen_near(volume, tree, guide, None if source is Source.LINK else own)) is guide:
+            # Among branches, two parts of a mask are one artery only if their ends face each other.
+            is_trunk = kind_of(first) not in (*CEREBRAL, "ECA") or last != first or _is_in_m1(before)
+            is_one = is_trunk or min(np.dot(headings, unit(chord))) >= _FACING_COSINE
             # Masks that meet by way of another artery may be misnamed there, or may merely touch it.
-            is_in_doubt = is_loose_branch or (
-                is_near and kind_of(first) != "SA" and way_in_masks(arteries, None, ends) is not None
-            )
-            source = Source.LINK if is_in_doubt else Source.GAP
-        guide = way
-    bridge = Centreline.through(guide[1:-1], first, source)
+            is_apart = way_in_masks(tree.masks.arteries, None, ends, longest_mm) is None
+            source = Source.GAP if is_one and is_apart else Source.LINK
+    bridge = Centreline.through(way[1:-1], first, source)
     return replace(
         bridge, vessels=np.where(_is_before_fork(tree.masks, bridge.points, last, first), last, first)
     )
 
 
+def _is_in_m1(line: Centreline) -> bool:
+    """Whether a route from the carotid ends in the first part of the middle cerebral artery."""
+    back = line.vessels[-steps_in(2 * LEAD_MM) :]
+    return (kind_of(str(back[0])), kind_of(str(back[-1]))) == ("ICA", "MCA")
+
+
 def _is_before_fork(masks: Masks, points: np.ndarray, parent: str, name: str) -> np.ndarray:
     """In a gap between two arteries, the name changes where the fork's other limb is met."""
-    others = masks.points_ras[masks.cells_of("", *siblings_of(parent, name))]
+    limbs = siblings_of(parent, name)
+    others = masks.points_ras[masks.cells_of("", *limbs)]
     if parent == name or not len(others) or not len(points):
         return np.zeros(len(points), bool)
+    if all(len(masks.contact(name, limb)) and not len(masks.contact(parent, limb)) for limb in limbs):
+        return np.ones(len(points), bool)
     if kind_of(name) == "ICA":
         others = others[others[:, 2] < others[:, 2].min() + LEAD_MM]  # It runs beside the internal carotid.
     return np.arange(len(points)) < nearest_pair(points, others)[0]
