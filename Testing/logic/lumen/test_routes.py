@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.ndimage import binary_dilation
-from support.artery_tree import BLUR_MM, LUMEN_HU, NOISE_HU, course, drawn, tree
+from support.artery_tree import BLUR_MM, HEALTHY, LUMEN_HU, NOISE_HU, course, drawn, tree
 from support.lesion_painter import Painted, with_artefact, with_lesion
 
 from VesselSegLogic.core.segmentation import artery_segmentation
@@ -154,3 +154,32 @@ def test_a_stenosis_inside_a_coil_is_found_although_its_limbs_touch(apart_mm):
     (artery,) = measure_lumen(*drawn([course("RICA", corners)], (-9, -9, 0), (26, 16, 60))).arteries
     assert artery.stenosis.percent == pytest.approx(70, abs=6)
     assert artery.profile.distance_mm[-1] == pytest.approx(111, abs=8)
+
+
+def without_clots(scan, arteries, *_):
+    return measure_lumen(scan, arteries, replace(arteries, array=0 * arteries.array))
+
+
+def test_a_carotid_that_ends_with_no_middle_cerebral_artery_on_either_side_has_occluded_m1s():
+    result = without_clots(*tree(RMCA=(), LMCA=()))
+    assert sorted(significant(result)) == [("LMCA", "occlusion"), ("RMCA", "occlusion")]
+    assert {lesion.segment for lesion in result.lesions if lesion.kind == "occlusion"} == {"M1"}
+
+
+def test_an_occluded_carotid_below_an_open_fork_is_no_occlusion_of_m1():
+    result = without_clots(*diseased(("LICA", 4, 103, 100), finds_clots=False))
+    assert significant(result) == [("LICA", "occlusion")]
+
+
+def test_a_wide_cerebral_artery_that_ends_blindly_is_occluded_and_a_thin_one_is_not():
+    def cut(radius_mm):
+        return without_clots(*tree(RPCA=((0, -14, 147, 1.3), (10, -16, 149, 1.3), (26, -20, 151, radius_mm))))
+
+    assert significant(cut(1.3)) == [("RPCA", "occlusion")]
+    assert not cut(0.5).lesions
+
+
+def test_no_cerebral_artery_is_missed_in_a_scan_that_ends_in_the_neck():
+    gone = {name: () for name, _ in HEALTHY if name[1:] in ("ICA", "ECA", "MCA", "ACA", "PCA", "A")}
+    gone |= {name: tuple(corners[:3]) for name, corners in HEALTHY if name[1:] == "VA"}
+    assert "BA" not in [artery.vessel for artery in without_clots(*tree(**gone)).arteries]

@@ -37,6 +37,9 @@ BODY_FROM_HU = -300
 SOFT_TISSUE_HU = 40.0
 """The value that becomes zero, and so what the network takes to lie beyond the scan."""
 
+BRIGHT_HU = 90
+"""Only a brighter voxel can be vein, bone or calcium."""
+
 UNENHANCED_HU = 100.0
 """Blood that is dimmer has no contrast."""
 

@@ -9,12 +9,12 @@ from scipy.spatial import KDTree
 from ...core.arteries import BONE, CALCIUM
 from ...core.compiled import compiled, thread_count
 from ...core.volume import Volume
+from .network_input import BRIGHT_HU
 from .prediction import OUTSIDE, Prediction
 
 REMOVED_HU, AIR_HU = 0, -1000
 """What the angiogram has in place of bone, and of all that lies outside the patient."""
 
-_BRIGHT_HU = 90
 _CALCIUM_OVER_LUMEN, _CALCIUM_NOISE_SIGMAS = 1.2, 3
 _RIM_VOXELS = 1.8
 _CLOT = 100
@@ -51,13 +51,14 @@ def _outline_slice(
     out: tuple[np.ndarray, np.ndarray, np.ndarray],
     hu: np.ndarray,
     calcium_hu: float,
+    keep_plaque: bool,
     to_grid: np.ndarray,
     zones: tuple[np.ndarray, np.ndarray],
     logits: tuple[np.ndarray, np.ndarray],
 ) -> None:
     """Fill a slice's arteries, clot and tissues, from `_zones` and the logits of artery and bone.
 
-    `to_grid` takes the slice's ``(i, j, 1)`` to the network's ``(x, y, z)``.
+    `hu` becomes the angiogram. `to_grid` takes the slice's ``(i, j, 1)`` to the network's ``(x, y, z)``.
     """
     (arteries, clot, tissues), (names, kinds), (artery_logit, bone_logit) = out, zones, logits
     for j in range(hu.shape[0]):
@@ -71,12 +72,16 @@ def _outline_slice(
                 arteries[j, i] = name
             elif kind > _CLOT:
                 clot[j, i] = kind - _CLOT
-            elif kind == OUTSIDE or (kind and hu[j, i] > _BRIGHT_HU):
+            elif kind == OUTSIDE:
+                hu[j, i] = AIR_HU
+            elif kind and hu[j, i] > BRIGHT_HU:
                 tissues[j, i] = kind
-            elif hu[j, i] > _BRIGHT_HU and _interpolated(bone_logit, z, y, x) > 0:
+            elif hu[j, i] > BRIGHT_HU and _interpolated(bone_logit, z, y, x) > 0:
                 tissues[j, i] = BONE
             elif name and hu[j, i] > calcium_hu:
                 tissues[j, i] = CALCIUM
+            if tissues[j, i] == BONE or (tissues[j, i] == CALCIUM and not keep_plaque):
+                hu[j, i] = REMOVED_HU
 
 
 def _zones(found: Prediction) -> tuple[np.ndarray, np.ndarray]:
@@ -111,13 +116,10 @@ def outline(volume: Volume, found: Prediction, calcium_hu: float, *, keep_plaque
 
     def fill(k: int) -> None:
         from_slice = np.column_stack([to_grid[:, :2], to_grid[:, 2] * k + to_grid[:, 3]])
-        hu, kinds = volume.array[k].astype(np.float32, order="C"), tissues[k]
-        _outline_slice((arteries[k], clot[k], kinds), hu, calcium_hu, from_slice, zones, logits)
-        is_outside, is_removed = kinds == OUTSIDE, (kinds == BONE) | ((kinds == CALCIUM) & (not keep_plaque))
-        angiogram[k] = np.where(
-            is_outside, np.int16(AIR_HU), np.where(is_removed, REMOVED_HU, volume.array[k])
-        )
-        kinds *= ~is_outside
+        hu = volume.array[k].astype(np.result_type(volume.array, np.float32), order="C")
+        out = arteries[k], clot[k], tissues[k]
+        _outline_slice(out, hu, calcium_hu, keep_plaque, from_slice, zones, logits)
+        angiogram[k] = hu
 
     with ThreadPoolExecutor(thread_count()) as pool:
         list(pool.map(fill, range(len(arteries))))

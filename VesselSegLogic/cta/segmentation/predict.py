@@ -14,12 +14,11 @@ from ...networks.inference import Features
 from ...networks.model import Model
 from ...networks.tiles import covering_tiles
 from .locate import Located, locate
-from .network_input import IN_CHANNELS, NAMES, TISSUES, UNENHANCED_HU, network_channels, to_network_grid
+from .network_input import BRIGHT_HU, IN_CHANNELS, NAMES, TISSUES, UNENHANCED_HU, network_channels, to_network_grid
 from .orientation import check_orientation
 from .prediction import NEAR_ARTERY_LOGIT, OUTSIDE, SURE_LOGIT, Prediction, Voxels, measured_lumen_hu
 
 _NOTHING_LOGIT = -20.0
-_BRIGHT_HU = 90
 _MARGIN = 16
 _TILE_VOXELS = 6_000_000  # Smaller tiles put seams beside the carotids, where the network lacks context.
 _SMALL_TILE_VOXELS = 700_000
@@ -79,7 +78,7 @@ class Runner:
             images = (located.vessels(), located.bone(), located.tissues())
             wanted, bone, tissues = (located.finer(image, hu.shape) for image in images)
         else:
-            wanted, bone, tissues = hu > _BRIGHT_HU, artery.copy(), np.zeros(hu.shape, np.uint8)
+            wanted, bone, tissues = hu > BRIGHT_HU, artery.copy(), np.zeros(hu.shape, np.uint8)
         nothing = Voxels(
             np.empty((0, 3), int), np.empty(0, np.float32), np.empty((0, len(NAMES)), np.float32)
         )

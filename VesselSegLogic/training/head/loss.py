@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...core.arteries import AORTA
+from ...cta.segmentation.network_input import BRIGHT_HU
 from .fields import blur
 from .patches import Patch
 
-_BRIGHT_HU = 90
 _DIM_STRIDE = 13
 _WEIGHTS = {"artery": 25.0, "bone": 4.0, "vein": 5.0, "calcium": 25.0, "clot": 20.0, "outside": 1.0}
 _RARE_DICE_WEIGHTS = {"calcium": 0.15, "clot": 0.25}
@@ -27,7 +27,7 @@ def voxel_weights(patch: Patch) -> Tensor:
     artery = patch.targets["artery"].clamp(min=0)
     weights = torch.zeros(artery.shape, device=artery.device)
     weights.view(-1)[::_DIM_STRIDE] = _DIM_STRIDE
-    weights.masked_fill_((patch.hu > _BRIGHT_HU) | (artery > 0) | (patch.targets["clot"] > 0), 1)
+    weights.masked_fill_((patch.hu > BRIGHT_HU) | (artery > 0) | (patch.targets["clot"] > 0), 1)
     thinness = (1 - 2 * blur(artery, (1.4, 1.4, 1.4))).clamp_(min=0)
     # An aorta has the voxels of a hundred vertebral arteries, but not a hundred times as much to teach.
     weights.masked_fill_(patch.targets["label"] == AORTA.label, _AORTA_WEIGHT)
