@@ -30,7 +30,7 @@ _SIDE, _FINEST_MM = 72, 0.6
 _LESION_WEIGHT = 12.0
 _CALIBRE_SPHERES, _LEAD_SPHERES = 60, 24
 _SCALLOP_MM = 0.025  # A row of spheres is this much thinner than their radius.
-_YIELDS_FROM_HU = 130  # A cerebral artery is drawn only where there is no bone.
+_SOFT_HU = 130  # A cerebral artery is drawn only where there is neither bone nor air.
 
 
 def _calibre_mm(radii: np.ndarray) -> np.ndarray:
@@ -135,7 +135,7 @@ class _Cube:
         windows = []
         for tube, normal_mm in (part for route in routes for part in self._parts(route)):
             smooth = smoothed_for(tube.points, normal_mm)
-            is_hidden = (tube.values >= RMCA.label) & (self._at(self._plain, tube.points) > _YIELDS_FROM_HU)
+            is_hidden = (tube.values >= RMCA.label) & (np.abs(self._at(self._plain, tube.points)) > _SOFT_HU)
             spare = len(smooth) - PLANE_COUNT
             for start in range(self._rng.integers(1 + min(spare, 20)) if spare >= 0 else 0, spare + 1, 20):
                 if not is_hidden[window := slice(start, start + PLANE_COUNT)].any():
