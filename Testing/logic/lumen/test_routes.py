@@ -6,6 +6,7 @@ from scipy.ndimage import binary_dilation
 from support.artery_tree import BLUR_MM, HEALTHY, LUMEN_HU, NOISE_HU, course, drawn, tree
 from support.lesion_painter import Painted, with_artefact, with_lesion
 
+from VesselSegLogic.core.arteries import RVA
 from VesselSegLogic.core.segmentation import artery_segmentation
 from VesselSegLogic.cta.lumen.measure import measure_lumen
 
@@ -183,3 +184,12 @@ def test_no_cerebral_artery_is_missed_in_a_scan_that_ends_in_the_neck():
     gone = {name: () for name, _ in HEALTHY if name[1:] in ("ICA", "ECA", "MCA", "ACA", "PCA", "A")}
     gone |= {name: tuple(corners[:3]) for name, corners in HEALTHY if name[1:] == "VA"}
     assert "BA" not in [artery.vessel for artery in without_clots(*tree(**gone)).arteries]
+
+
+def test_a_lumen_whose_mask_is_lost_for_long_is_unseen_and_not_occluded():
+    corners = ((28, -3, 26, 1.7), (24, -9, 38, 1.7), (10, -16, 55, 1.7), (10, -16, 80, 1.7), (32, -24, 96, 1.7))
+    scan, arteries, _ = tree(RVA=(*corners, (10, -16, 108, 1.7), (0, -14, 122, 1.6)))
+    heights_mm = scan.ras_of([(k, 0, 0) for k in range(len(scan.array))])[:, 2, None, None]
+    is_lost = (arteries.array == RVA.label) & (heights_mm > 65)
+    result = without_clots(scan, replace(arteries, array=arteries.array * ~is_lost))
+    assert [(one.vessel, one.kind) for one in result.lesions] == [("RVA", "unseen")]

@@ -22,9 +22,18 @@ from .anatomy import (
 from .centreline import Centreline, Source
 from .curves import evenly_spaced, heading, sample, smoothed
 from .steps import STEP_MM, steps_in
-from .tracing import DIRECTIONS, LEAD_MM, Tree, is_at_edge, is_in_view, lumen_near, runs_into_artery
+from .tree import (
+    DIRECTIONS,
+    LEAD_MM,
+    PROBE_MM,
+    Tree,
+    is_at_edge,
+    is_in_view,
+    lumen_near,
+    probe_from,
+    runs_into_artery,
+)
 
-PROBE_MM = 10.0
 STUMP_MM = 20.0
 """A branching artery that is shorter has not reached its branches."""
 
@@ -121,20 +130,13 @@ def _lacks_m1(tree: Tree, line: Centreline, expectation: Expectation) -> bool:
 
 def _m1_probe(volume: Volume, tree: Tree, line: Centreline) -> Centreline:
     side = str(line.vessels[-1])[0]
-    guide = _in_view(volume, line.points[-1], np.array([1.0 if side == "R" else -1.0, 0, 0]))
+    guide = probe_from(volume, line.points[-1], np.array([1.0 if side == "R" else -1.0, 0, 0]))
     way = lumen_near(volume, tree, guide, None, (False, True)) if len(guide) else guide
     return Centreline.through(way[1:], side + "MCA", Source.PROBE)
 
 
-def _in_view(volume: Volume, start: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """A straight probe, up to the scan's edge; or no points, if that leaves too little to tell anything."""
-    guide = start + np.outer(STEP_MM * np.arange(steps_in(PROBE_MM) + 1), direction)
-    count = next((n for n, point in enumerate(guide) if is_at_edge(volume, point)), len(guide))
-    return guide[: count * bool(count > steps_in(LEAD_MM) and direction.any())]
-
-
 def _probe(volume: Volume, tree: Tree, line: Centreline, vessel: str) -> Centreline:
-    if not len(guide := _in_view(volume, line.points[-1], heading(line.points))):
+    if not len(guide := probe_from(volume, line.points[-1], heading(line.points))):
         return line[:0]
     is_misnamed = kind_of(vessel) in BRANCHING and runs_into_artery(tree.masks, line)
     way = lumen_near(

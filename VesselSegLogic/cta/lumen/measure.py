@@ -28,7 +28,8 @@ from .sections import read_sections
 from .segments import segments_along
 from .states import profile_of
 from .summary import with_lesions
-from .tracing import Tree, trace
+from .tracing import trace
+from .tree import Tree
 
 _SHORTEST_PATH_MM = 10.0
 
@@ -105,7 +106,9 @@ def _read_routes(
     for name, sections in zip(tree.lines, read, strict=True):
         segments = segments_along(volume, tree, name, sections)
         whole = profile_of(volume, name, sections, segments, has_contrast=has_contrast)
-        route, ends = without_guesses(whole, sections.line.sources, is_stump=is_stump(tree, whole.vessels[-1]))
+        route, ends = without_guesses(
+            whole, sections.line.sources, is_stump=is_stump(tree, whole.vessels[-1])
+        )
         routes += [route] if route else []
         loose_ends += ends
     return routes, loose_ends

@@ -15,7 +15,7 @@ from .lesions import lesion_over
 from .paths import SPECK_MM
 from .result import GAP, NOT_ASSESSED, NOT_TRACED, OCCLUDED, SCAN_EDGE, UNSEEN, ArteryLumen, Lesion, Profile
 from .steps import runs, steps_in
-from .tracing import Tree
+from .tree import Tree
 
 
 @dataclass(frozen=True)

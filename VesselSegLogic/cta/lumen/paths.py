@@ -70,7 +70,7 @@ class Paths:
             ):
                 return
             fork = int(np.argmin(np.isin(self._cells[path], taken)))
-            if self._ranks[path[fork]] == self._ranks[path[-1]] and not self.is_gap(self._cells[path])[fork - 1]:
+            if self._ranks[path[fork - 1]] == self._ranks[path[-1]]:
                 yield self._cells[path], fork
             is_new &= ~self._is_beside(self._cells[path])
             taken = np.append(taken, self._cells[path])

@@ -22,7 +22,7 @@ from .anatomy import (
 from .centreline import Source
 from .sections import Sections
 from .steps import STEP_MM, runs
-from .tracing import LEAD_MM, Tree, runs_into_artery
+from .tree import LEAD_MM, Tree, runs_into_artery
 
 _USUAL_MM = {
     **{ORIGIN: 10, BIFURCATION: 10, BULB: 20, PETROUS: 30, CAVERNOUS: 35, SUPRACLINOID: 15},

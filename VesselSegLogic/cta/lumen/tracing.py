@@ -1,73 +1,36 @@
 """From masks to the centrelines of the routes, straight through forks, changes of name and gaps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
 
 from ...core.arteries import AORTA, UNNAMED
 from ...core.volume import Volume
 from .anatomy import (
     BRANCHING,
-    CEREBRAL,
     COMMUNICATING,
     PARENTS,
     ROUTES,
-    children_of,
     kind_of,
     route_name,
-    siblings_of,
 )
+from .bridges import bridge
 from .centreline import Centreline, Source
 from .curves import (
-    DIMMEST_LUMEN_HU,
     distances_along,
-    evenly_spaced,
     heading,
-    is_inside,
     sample,
     straight_on,
-    unit,
 )
 from .masks import Masks
 from .paths import SPECK_MM, Paths, extent_mm, nearest_pair, with_loop
-from .route import enhanced_near, way_in_masks
 from .steps import steps_in
+from .tree import LEAD_MM, Tree, is_at_edge
 
-LEAD_MM = 6.0
-"""How far a route starts inside the artery that it leaves, so that its origin is read like any place."""
-
-_NEAR_MM = 2.5
 _MOST_M2_BRANCHES = 3
-DIRECTIONS = unit(np.indices((5, 5, 5)).reshape(3, -1).T - 2.0)
 _LEAD_CELLS = 20
-_LONGEST_BEND_MM = 20.0
-_FACING_COSINE = 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class Tree:
-    """The routes through a segmentation.
-
-    Attributes:
-        lines: By the route's name.
-        lumen_hu: The value in the middle of the widest arteries.
-        strays: The vessel, the place and the length of each part of a mask that no route takes in.
-        variants: The artery that each one arises from, where that is not the usual one.
-    """
-
-    masks: Masks
-    lumen_hu: float
-    lines: dict[str, Centreline] = field(default_factory=dict)
-    strays: list[tuple[str, np.ndarray, float]] = field(default_factory=list)
-    variants: dict[str, str] = field(default_factory=dict)
-
-    def line_of(self, vessel: str) -> Centreline | None:
-        """The part of the first route that answers for an artery."""
-        parts = (line[line.is_own & (line.vessels == vessel)] for line in self.lines.values())
-        return next((part for part in parts if len(part) > 1), None)
 
 
 def trace(volume: Volume, masks: Masks) -> Tree:
@@ -202,7 +165,7 @@ def _line_along(volume: Volume, tree: Tree, paths: Paths, path: np.ndarray) -> C
     pieces = [_without_corners(whole[start:stop]) for start, stop in pairwise(cuts)]
     parts = pieces[:1]
     for piece in pieces[1:]:
-        parts += [_bridge(volume, tree, Centreline.joining(parts), piece), piece]
+        parts += [bridge(volume, tree, Centreline.joining(parts), piece), piece]
     return Centreline.joining(parts).smooth()
 
 
@@ -232,93 +195,3 @@ def _without_corners(piece: Centreline) -> Centreline:
             )
         piece = piece[::-1]
     return piece
-
-
-def _bridge(volume: Volume, tree: Tree, before: Centreline, beyond: Centreline) -> Centreline:
-    ends = np.array([before.points[-1], beyond.points[0]])
-    last, first = str(before.vessels[-1]), str(beyond.vessels[0])
-    gap_mm, chord = float(np.linalg.norm(ends[1] - ends[0])), ends[1] - ends[0]
-    headings = heading(before.points), -heading(beyond.points[::-1])
-    # A part that is short, or that the other joins from the side, says nothing of the direction.
-    slopes = [
-        way * min(gap_mm, _LONGEST_BEND_MM) if len(part) > steps_in(LEAD_MM) and way @ chord > 0 else chord
-        for part, way in zip((before[before.vessels == first], beyond), headings, strict=True)
-    ]
-    way = guide = evenly_spaced(CubicHermiteSpline((0, 1), ends, slopes)(np.linspace(0, 1, 50)))
-    source = Source.LINK if runs_into_artery(tree.masks, beyond[::-1]) else Source.GAP
-    if all(is_at_edge(volume, end) for end in ends):
-        source = Source.OUTSIDE
-    elif gap_mm > _NEAR_MM:
-        # An origin may lie anywhere on the parent. Within an artery, a long way round is another vessel.
-        is_origin = last != first and kind_of(first) != "MCA"
-        longest_mm = np.inf if is_origin else 2 * (gap_mm + LEAD_MM)
-        own = last, first
-        kin = (*own, UNNAMED.name, *PARENTS.get(first, ()), *children_of(first))
-        if (in_kin := way_in_masks(tree.masks.arteries, kin, ends, longest_mm)) is not None:
-            way, source = in_kin, Source.LINK
-        elif (way := lumen_near(volume, tree, guide, None if source is Source.LINK else own)) is guide:
-            # Among branches, two parts of a mask are one artery only if their ends face each other.
-            is_trunk = kind_of(first) not in (*CEREBRAL, "ECA") or last != first or _is_in_m1(before)
-            is_one = is_trunk or min(np.dot(headings, unit(chord))) >= _FACING_COSINE
-            # Masks that meet by way of another artery may be misnamed there, or may merely touch it.
-            is_apart = way_in_masks(tree.masks.arteries, None, ends, longest_mm) is None
-            source = Source.GAP if is_one and is_apart else Source.LINK
-    bridge = Centreline.through(way[1:-1], first, source)
-    return replace(
-        bridge, vessels=np.where(_is_before_fork(tree.masks, bridge.points, last, first), last, first)
-    )
-
-
-def _is_in_m1(line: Centreline) -> bool:
-    """Whether a route from the carotid ends in the first part of the middle cerebral artery."""
-    back = line.vessels[-steps_in(2 * LEAD_MM) :]
-    return (kind_of(str(back[0])), kind_of(str(back[-1]))) == ("ICA", "MCA")
-
-
-def _is_before_fork(masks: Masks, points: np.ndarray, parent: str, name: str) -> np.ndarray:
-    """In a gap between two arteries, the name changes where the fork's other limb is met."""
-    limbs = siblings_of(parent, name)
-    others = masks.points_ras[masks.cells_of("", *limbs)]
-    if parent == name or not len(others) or not len(points):
-        return np.zeros(len(points), bool)
-    if all(len(masks.contact(name, limb)) and not len(masks.contact(parent, limb)) for limb in limbs):
-        return np.ones(len(points), bool)
-    if kind_of(name) == "ICA":
-        others = others[others[:, 2] < others[:, 2].min() + LEAD_MM]  # It runs beside the internal carotid.
-    return np.arange(len(points)) < nearest_pair(points, others)[0]
-
-
-def lumen_near(
-    volume: Volume,
-    tree: Tree,
-    guide: np.ndarray,
-    names: Sequence[str] | None,
-    free_ends: Sequence[bool] = (False, False),
-) -> np.ndarray:
-    """`enhanced_near`, through no named artery but those of `names`; or through any, if that is None."""
-
-    def is_taken(ras: np.ndarray) -> np.ndarray:
-        return (
-            np.zeros(ras.shape[:-1], bool)
-            if names is None
-            else tree.masks.is_artery(ras, (*names, UNNAMED.name))
-        )
-
-    return enhanced_near(volume, guide, max(tree.lumen_hu, DIMMEST_LUMEN_HU), is_taken, free_ends=free_ends)
-
-
-def runs_into_artery(masks: Masks, line: Centreline) -> bool:
-    """Whether the mask of some artery lies ahead of a line's end."""
-    ways = DIRECTIONS[DIRECTIONS @ heading(line.points) >= 0.5]
-    distances_mm = np.nan_to_num(line.radii_mm[-1]) / 2 + _NEAR_MM + np.arange(2)
-    return bool(masks.is_artery(line.points[-1] + ways[:, None] * distances_mm[:, None]).all(axis=1).any())
-
-
-def is_in_view(volume: Volume, ras: np.ndarray) -> np.ndarray:
-    """Whether RAS points lie in the scan, and not in the padding around what was reconstructed."""
-    return is_inside(volume, ras) & (sample(volume, ras, nearest=True) > -1000)
-
-
-def is_at_edge(volume: Volume, ras: np.ndarray, margin_mm: float = _NEAR_MM + 1) -> bool:
-    """Whether the field of view ends within a distance of a point."""
-    return not is_in_view(volume, ras + margin_mm * np.vstack([np.eye(3), -np.eye(3)])).all()

@@ -14,7 +14,15 @@ from ...networks.inference import Features
 from ...networks.model import Model
 from ...networks.tiles import covering_tiles
 from .locate import Located, locate
-from .network_input import BRIGHT_HU, IN_CHANNELS, NAMES, TISSUES, UNENHANCED_HU, network_channels, to_network_grid
+from .network_input import (
+    BRIGHT_HU,
+    IN_CHANNELS,
+    NAMES,
+    TISSUES,
+    UNENHANCED_HU,
+    network_channels,
+    to_network_grid,
+)
 from .orientation import check_orientation
 from .prediction import NEAR_ARTERY_LOGIT, OUTSIDE, SURE_LOGIT, Prediction, Voxels, measured_lumen_hu
 
