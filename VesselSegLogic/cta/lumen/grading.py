@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy  # Its ndimage loads on first use, which keeps that out of opening the module in Slicer.
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .anatomy import BRANCHING, BULB, CAROTID_NECK, PETROUS, definition_at, kind_of
 from .result import ADJACENT, NASCET, WASID, Profile, Stenosis, stenosis_at
@@ -111,6 +112,14 @@ class Calibre:
     def segments(self) -> np.ndarray:
         """The route's, as an array."""
         return np.array(self.route.segments)
+
+    def least_share(self, sections: np.ndarray) -> float:
+        """The lowest share that the intervals of some sections allow over more than an instant.
+
+        Among hundreds of intervals that each fail one time in twenty, the very lowest says nothing.
+        """
+        lows = np.nan_to_num(self.route.low_mm[sections] / self.expected_mm[sections])
+        return float(np.median(sliding_window_view(lows, min(len(lows), steps_in(_PARALLEL_MM))), axis=1).min())
 
     def extent_of(self, index: int) -> slice:
         """The narrowed stretch around a section."""

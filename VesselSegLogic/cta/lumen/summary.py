@@ -190,8 +190,7 @@ def _least_normal(artery: ArteryLumen, lesions: list[Lesion]) -> Stenosis | None
     found = _normal_figure(calibre, chosen[np.argsort(calibre.share[chosen], kind="stable")])
     if found is None or found[0].high_percent is None:
         return found and found[0]
-    least = np.min(route.low_mm[free] / calibre.expected_mm[free])
-    return replace(found[0], high_percent=max(found[0].high_percent, percent_of(least)))
+    return replace(found[0], high_percent=max(found[0].high_percent, percent_of(calibre.least_share(free))))
 
 
 def _finding(artery: ArteryLumen) -> Finding:

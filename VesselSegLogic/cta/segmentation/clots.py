@@ -12,7 +12,7 @@ _LEAST_MM3 = 8
 
 
 def clean_clots(found: Prediction, volume: Volume) -> Prediction:
-    """Drop specks, and give each clot's voxels the names that the whole of it supports."""
+    """Keep each piece that has a likely core, and give its voxels the names that the whole of it supports."""
     clot = found.clot
     if not len(clot.kji):
         return found
@@ -20,4 +20,5 @@ def clean_clots(found: Prediction, volume: Volume) -> Prediction:
     sizes = np.bincount(pieces)
     means = np.column_stack([np.bincount(pieces, votes) / sizes for votes in clot.names.T])
     named = Voxels(clot.kji, clot.logits, clot.names * means[pieces])
-    return replace(found, clot=named.part(sizes[pieces] * found.scan.voxel_volume_mm3 >= _LEAST_MM3))
+    cores_mm3 = np.bincount(pieces, clot.logits > 0) * found.scan.voxel_volume_mm3
+    return replace(found, clot=named.part(cores_mm3[pieces] >= _LEAST_MM3))

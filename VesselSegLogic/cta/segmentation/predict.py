@@ -26,7 +26,7 @@ from .network_input import (
 from .orientation import check_orientation
 from .prediction import NEAR_ARTERY_LOGIT, OUTSIDE, SURE_LOGIT, Prediction, Voxels, measured_lumen_hu
 
-_NOTHING_LOGIT = -20.0
+_NOTHING_LOGIT, _MAYBE_CLOT_LOGIT = -20.0, -1.5
 _MARGIN = 16
 _TILE_VOXELS = 6_000_000  # Smaller tiles put seams beside the carotids, where the network lacks context.
 _SMALL_TILE_VOXELS = 700_000
@@ -106,7 +106,7 @@ class Runner:
             artery[tile.core], bone[tile.core] = logits["artery"], logits["bone"]
             near.append(self._voxels(features, logits["artery"], NEAR_ARTERY_LOGIT, corners, located))
             if "clot" in logits:
-                clot.append(self._voxels(features, logits["clot"], 0, corners, located))
+                clot.append(self._voxels(features, logits["clot"], _MAYBE_CLOT_LOGIT, corners, located))
                 is_vein = logits["vein"] > logits["bone"].clip(0)
                 kinds = is_outside * np.uint8(OUTSIDE) + is_vein * np.uint8(VEIN)
                 tissues[tile.core] = np.where(logits["calcium"] > 0, np.uint8(CALCIUM), kinds)

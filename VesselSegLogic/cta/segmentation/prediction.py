@@ -57,7 +57,7 @@ class Prediction:
         bone: The logit of being bone, calcium or metal.
         tissues: `VEIN`, `CALCIUM` or `OUTSIDE` where a voxel is that, and else 0.
         near: The voxels that may be artery.
-        clot: The voxels of occluded arteries.
+        clot: The voxels that may be of occluded arteries.
         lumen_hu: The arteries' brightness: as the network was told it, and then as measured.
         labels: The name of each of `near` that is lumen, once it has one.
     """

@@ -80,7 +80,7 @@ class Acquisition:
             min(log_uniform(rng, 5, 70) if rng.random() < 0.93 else 1, enhancement_hu / 4),
             Rotation.from_euler("zxz", [rng.uniform(0, 7), tilt, rng.uniform(0, 7)]).as_matrix(),
             random_motion(rng) if rng.random() < 0.15 else STILL,
-            random_streaks(rng, enhancement_hu) if rng.random() < 0.18 else None,
+            random_streaks(rng, enhancement_hu) if rng.random() < 0.27 else None,
         )
 
     def scanner(self) -> Scanner:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from ..head.fields import log_uniform
 
 _HEIGHTS_MM = np.linspace(-25, 25, 201)
+_SHADOW_CHANCE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,10 @@ class Streaks:
 def random_streaks(rng: Generator, enhancement_hu: float) -> Streaks:
     """Of metal, of dense contrast in a vein, or of the shoulders; from barely visible to blinding."""
     turn, hu = rng.uniform(0, 7), np.zeros((len(_HEIGHTS_MM),) * 2, np.float32)
+    if rng.random() < _SHADOW_CHANCE:  # Beside a dense vein, a whole artery is dimmer, and no narrower.
+        z, aside = ((_HEIGHTS_MM - rng.normal(0, 6)) / log_uniform(rng, 3, 16) for _ in range(2))
+        hu -= enhancement_hu * rng.uniform(0.2, 0.8) * np.exp(-(z[:, None] ** 4 + aside**2) / 2)
+        enhancement_hu /= 5
     middle_mm, half_mm = rng.normal(0, 4), log_uniform(rng, 1, 12)
     strength_hu = enhancement_hu * log_uniform(rng, 0.08, 2.2)
     for _ in range(rng.integers(1, 4)):
