@@ -172,14 +172,6 @@ def test_an_occluded_carotid_below_an_open_fork_is_no_occlusion_of_m1():
     assert significant(result) == [("LICA", "occlusion")]
 
 
-def test_a_wide_cerebral_artery_that_ends_blindly_is_occluded_and_a_thin_one_is_not():
-    def cut(radius_mm):
-        return without_clots(*tree(RPCA=((0, -14, 147, 1.3), (10, -16, 149, 1.3), (26, -20, 151, radius_mm))))
-
-    assert significant(cut(1.3)) == [("RPCA", "occlusion")]
-    assert not cut(0.5).lesions
-
-
 def test_no_cerebral_artery_is_missed_in_a_scan_that_ends_in_the_neck():
     gone = {name: () for name, _ in HEALTHY if name[1:] in ("ICA", "ECA", "MCA", "ACA", "PCA", "A")}
     gone |= {name: tuple(corners[:3]) for name, corners in HEALTHY if name[1:] == "VA"}

@@ -45,7 +45,7 @@ def bridge(volume: Volume, tree: Tree, before: Centreline, beyond: Centreline) -
             way, source = in_kin, Source.LINK
         elif (way := lumen_near(volume, tree, guide, None if source is Source.LINK else own)) is guide:
             # Among branches, two parts of a mask are one artery only if their ends face each other.
-            is_trunk = kind_of(first) not in (*CEREBRAL, "ECA") or last != first or _is_in_m1(before)
+            is_trunk = kind_of(first) not in CEREBRAL or last != first or _is_in_m1(before)
             is_one = is_trunk or min(np.dot(headings, unit(chord))) >= _FACING_COSINE
             # Masks that meet by way of another artery may be misnamed there, or may merely touch it.
             is_apart = way_in_masks(tree.masks.arteries, None, ends, longest_mm) is None

@@ -30,8 +30,6 @@ _PSEUDO_OCCLUSION = (
     "(pseudo-occlusion): a later phase tells."
 )
 _TAPER_MM = 2.5
-_WIDEST_BORDERLINE_RANGE = 20
-"""One grade, in points. A wider range that reaches below 50% does not show a stenosis of 50%."""
 
 
 def route_of_each(routes: Sequence[Profile]) -> dict[str, Profile]:
@@ -89,22 +87,21 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
             unseen_lesion(calibre, run) for run in runs(is_own & np.isin(states, (NOT_ASSESSED, NOT_TRACED)))
         )
         for run in runs(is_own & (calibre.share < NORMAL_FROM)):
-            narrowest = run.start + int(np.argmin(calibre.share[run]))
+            # Of two throats, the one that is certain counts.
+            narrowest = run.start + int(
+                np.argmin(((route.min_diameter_mm + route.high_mm) / calibre.expected_mm)[run])
+            )
             found = calibre.stenosis(narrowest) if calibre.share[narrowest] < NARROWED_BELOW else None
             if not found or round(found[0].percent) < MILD_FROM_PERCENT:
                 continue
             low, high = found[0].low_percent or 0, found[0].high_percent or 0
-            is_significant = round(found[0].percent) >= MODERATE_FROM_PERCENT
-            widest = _WIDEST_BORDERLINE_RANGE if is_significant else MODERATE_FROM_PERCENT
-            is_sure = low >= MODERATE_FROM_PERCENT or high - low < widest
+            is_sure = low >= MILD_FROM_PERCENT or high < MODERATE_FROM_PERCENT
             extent = calibre.extent_of(narrowest)
-            is_glimpse = (
-                extent.stop - extent.start < steps_in(_TAPER_MM)
-                and not calibre.is_known[max(0, extent.start - 1) : extent.stop + 1].all()
-            )
+            shoulders = calibre.is_known[[max(0, extent.start - 1), min(extent.stop, len(states) - 1)]]
+            is_glimpse = shoulders.sum() < (2 if extent.stop - extent.start < steps_in(_TAPER_MM) else 1)
             if is_sure and not is_glimpse:
                 yield stenosis_lesion(calibre, *found)
-            else:  # A glimpse between unseen stretches, or a wide range, is listed as unseen.
+            else:  # A glimpse between unseen stretches, or a range from normal to moderate.
                 yield replace(unseen_lesion(calibre, run), cause=UNCLEAR)
 
 

@@ -9,7 +9,6 @@ from ...core.arteries import AORTA, ARTERIES, ARTERY_BY_NAME, UNNAMED
 from ...core.volume import Volume
 from .anatomy import (
     BRANCHING,
-    CEREBRAL,
     COMMUNICATING,
     INTRACRANIAL,
     PARENTS,
@@ -90,7 +89,7 @@ def _ends_early(tree: Tree, line: Centreline, expectation: Expectation) -> bool:
     if not line.is_own[-1] or line.sources[-1] != Source.MASK or kind_of(vessel) in COMMUNICATING:
         return False
     if kind_of(vessel) in BRANCHING:
-        return is_stump(tree, vessel) or (kind_of(vessel) in CEREBRAL and not runs_into_artery(masks, line))
+        return is_stump(tree, vessel)
     children = [
         child
         for child in children_of(vessel)

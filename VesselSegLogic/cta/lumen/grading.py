@@ -119,7 +119,9 @@ class Calibre:
         Among hundreds of intervals that each fail one time in twenty, the very lowest says nothing.
         """
         lows = np.nan_to_num(self.route.low_mm[sections] / self.expected_mm[sections])
-        return float(np.median(sliding_window_view(lows, min(len(lows), steps_in(_PARALLEL_MM))), axis=1).min())
+        return float(
+            np.median(sliding_window_view(lows, min(len(lows), steps_in(_PARALLEL_MM))), axis=1).min()
+        )
 
     def extent_of(self, index: int) -> slice:
         """The narrowed stretch around a section."""

@@ -19,7 +19,7 @@ from ..points import checked_points, point_text, voxel_at
 from .centreline import Centreline, Source
 from .curves import DIMMEST_LUMEN_HU, sample
 from .detection import lesions_on, remarks_on, route_of_each
-from .expected import Expectation, is_stump, with_absent, with_probes
+from .expected import Expectation, with_absent, with_probes
 from .masks import Masks
 from .missing import Missing, missing_from, without_guesses
 from .result import NOT_TRACED, ArteryLumen, Lesion, LumenResult, Profile
@@ -106,9 +106,7 @@ def _read_routes(
     for name, sections in zip(tree.lines, read, strict=True):
         segments = segments_along(volume, tree, name, sections)
         whole = profile_of(volume, name, sections, segments, has_contrast=has_contrast)
-        route, ends = without_guesses(
-            whole, sections.line.sources, is_stump=is_stump(tree, whole.vessels[-1])
-        )
+        route, ends = without_guesses(whole, sections.line.sources)
         routes += [route] if route else []
         loose_ends += ends
     return routes, loose_ends

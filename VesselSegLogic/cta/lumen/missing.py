@@ -26,13 +26,8 @@ class Missing:
     lesions: list[Lesion]
 
 
-def without_guesses(
-    route: Profile, sources: np.ndarray, *, is_stump: bool
-) -> tuple[Profile | None, list[Lesion]]:
-    """What is in view of a route, less the probes or the search that showed no lesion; and its loose ends.
-
-    A branching artery may end anywhere, unless it `is_stump`.
-    """
+def without_guesses(route: Profile, sources: np.ndarray) -> tuple[Profile | None, list[Lesion]]:
+    """What is in view of a route, less the probes or the search that showed no lesion; and its loose ends."""
     is_occluded, share = np.array(route.states) == OCCLUDED, Calibre(route).share
     if np.all(sources == Source.MIRROR) and not is_occluded.any():
         return None, []
@@ -43,8 +38,7 @@ def without_guesses(
         # A mask that breaks off in a stenosis needs the lumen beyond it.
         opens_again = share[0 if run.start == 0 else -1] >= NARROWED_BELOW
         is_kept[run] &= opens_again and np.any(share[run] < NARROWED_BELOW)
-        if run.start == 0 or kind_of(route.vessels[-1]) not in BRANCHING or is_stump:
-            loose.append(run.start == 0)
+        loose.append(run.start == 0)
     if kind_of(route.vessels[-1]) in BRANCHING and len(kept := np.flatnonzero(is_kept)):
         # The tip of a mask lies in a fork, or strays from the lumen.
         tip = kept[-min(steps_in(SPECK_MM), 1 + len(kept) // 4) :]

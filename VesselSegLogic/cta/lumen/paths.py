@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from ...core.morphology import components_of
 from ...core.paths import backtrack
 from .anatomy import CEREBRAL, kind_of
-from .curves import distances_along, unit
+from .curves import distances_along, evenly_spaced, unit
 from .masks import Masks, graph_of
 
 SPECK_MM = 3.0
@@ -40,7 +40,9 @@ class Paths:
         pairs = pairs[:, np.abs(np.subtract(*self._ranks[pairs])) <= 1]
         self._components = components_of(pairs.T, len(self._cells))
         gaps = self._gaps()
-        costs = np.append(1 / self._depths_mm[pairs].prod(axis=0), np.full(gaps.shape[1], _GAP_COST))
+        # However wide a clot is, the way leads through an open lumen beside it.
+        widths_mm = np.where(masks.is_clot[self._cells], self._depths_mm.clip(max=1), self._depths_mm)
+        costs = np.append(1 / widths_mm[pairs].prod(axis=0), np.full(gaps.shape[1], _GAP_COST))
         pairs = np.hstack([pairs, gaps])
         lengths = np.linalg.norm(np.subtract(*self._points[pairs]), axis=1) + 1e-6
         self._graph = graph_of(pairs, lengths * costs, len(self._cells))
@@ -165,4 +167,5 @@ def with_loop(masks: Masks, path: np.ndarray, arc: np.ndarray) -> np.ndarray | N
         fits.append(
             (turn @ unit(points[last] - points[first]), np.concatenate([path[: first + 1], way, path[last:]]))
         )
-    return max(fits, key=lambda fit: fit[0])[1]
+    longer = max(fits, key=lambda fit: fit[0])[1]
+    return longer if masks.is_artery(evenly_spaced(masks.points_ras[longer])).all() else None

@@ -203,6 +203,8 @@ def _would_be_seen(raw: Profile, run: slice, closed: np.ndarray, has_clot: bool)
         return False
     if has_clot or "M1" in segments or any(kind_of(one) in ("BCT", "CCA", "ICA", "BA") for one in vessels):
         return True
+    if all(kind_of(vessel) in ("ECA", "ACA", "PCA") for vessel in vessels):
+        return False  # Their names jump between branches, so a gap in the mask may never have held an artery.
     place, near = np.arange(len(raw.states)), steps_in(_LONGEST_GUESS_MM / 4)
     is_before = (place < run.start) & (place >= run.start - near)
     is_beyond = (place >= run.stop) & (place < run.stop + near) & (not segments & {"A1", "P1"})

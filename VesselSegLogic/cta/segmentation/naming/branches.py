@@ -47,6 +47,14 @@ def _smoothed(votes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return votes
 
 
+def _proposed(votes: np.ndarray, labels: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest name of each voxel that has none, and the connected pieces of one such name."""
+    is_open = labels == a.UNNAMED.label
+    proposed = np.where(is_open, votes.argmax(axis=1) + 1, labels)
+    is_alike = np.equal(*proposed[pairs].T) & np.equal(*is_open[pairs].T)
+    return proposed, components_of(pairs[is_alike], len(labels))
+
+
 def _branch_labels(lumen: Voxels, labels: np.ndarray, spacing_mm: float) -> np.ndarray:
     """Give each unnamed piece its likeliest name, if it joins an artery that the tree allows or is sure."""
     pairs = touching_pairs(lumen.region)
@@ -55,10 +63,7 @@ def _branch_labels(lumen: Voxels, labels: np.ndarray, spacing_mm: float) -> np.n
     votes = np.zeros_like(lumen.names)
     votes[is_open] = _smoothed(lumen.names[is_open], open_pairs)
     votes[:, a.UNNAMED.label - 1] *= _UNNAMED_WORTH
-    proposed = np.where(is_open, votes.argmax(axis=1) + 1, labels)
-    pieces = components_of(
-        pairs[(np.diff(proposed[pairs]) == 0)[:, 0] & (np.diff(is_open[pairs]) == 0)[:, 0]], len(labels)
-    )
+    proposed, pieces = _proposed(votes, labels, pairs)
     mm3 = np.bincount(pieces)[pieces] * spacing_mm**3
     either_side = (votes + votes[:, _MIRRORED] * (np.arange(len(_MIRRORED)) != _MIRRORED))[
         np.arange(len(votes)), proposed - 1
@@ -69,9 +74,7 @@ def _branch_labels(lumen: Voxels, labels: np.ndarray, spacing_mm: float) -> np.n
     may_join = np.where(
         is_branch, mm3 >= is_communicating * _LEAST_COMMUNICATING_MM3, mm3 <= _LARGEST_TRUNK_PATCH_MM3
     )
-    is_named = ~is_open | (
-        is_branch & ~is_communicating & (mm3 >= _LEAST_ALONE_MM3) & (mean_vote >= _LEAST_ALONE_VOTE)
-    )
+    is_sure = is_branch & ~is_communicating & (mm3 >= _LEAST_ALONE_MM3) & (mean_vote >= _LEAST_ALONE_VOTE)
     one, other = np.r_[pairs, pairs[:, ::-1]].T
     # A piece that is voted a carotid or a vertebral may only lengthen that artery.
     meets = np.where(
@@ -79,10 +82,21 @@ def _branch_labels(lumen: Voxels, labels: np.ndarray, spacing_mm: float) -> np.n
         _MEETS[proposed[one], proposed[other]],
         proposed[one] == proposed[other],
     )
-    one, other = (ends[meets & may_join[other] & (pieces[one] != pieces[other])] for ends in (one, other))
-    while len(reached := pieces[other[is_named[one] & ~is_named[other]]]):
-        is_named |= np.isin(pieces, reached)
-    return np.where(is_named, proposed, labels).astype(np.uint8)
+    joins = np.array([one, other])[:, meets & may_join[other] & (pieces[one] != pieces[other])]
+    is_named = _joined(~is_open, pieces, joins)
+    # What hangs only on its twin of the other side is more of that twin. Only the A2s touch by nature.
+    twins = _MIRRORED[proposed - 1] + 1
+    is_turned = np.isin(pieces, pieces[other[is_named[one] & (proposed[one] == twins[other])]])
+    is_turned &= ~is_named & ~np.isin(proposed, (a.RACA.label, a.LACA.label))
+    is_named = _joined(is_named | (is_sure & ~is_turned), pieces, joins)
+    return np.select([is_named, is_turned & is_sure], [proposed, twins], labels).astype(np.uint8)
+
+
+def _joined(is_named: np.ndarray, pieces: np.ndarray, joins: np.ndarray) -> np.ndarray:
+    """The named voxels, with each piece that `joins` lead to from them."""
+    while len(reached := pieces[joins[1, is_named[joins[0]] & ~is_named[joins[1]]]]):
+        is_named = is_named | np.isin(pieces, reached)
+    return is_named
 
 
 def name_branches(found: Prediction, volume: Volume) -> Prediction:
