@@ -38,7 +38,7 @@ def bridge(volume: Volume, tree: Tree, before: Centreline, beyond: Centreline) -
     elif gap_mm > NEAR_MM:
         # An origin may lie anywhere on the parent. Within an artery, a long way round is another vessel.
         is_origin = last != first and kind_of(first) != "MCA"
-        longest_mm = np.inf if is_origin else 2 * (gap_mm + LEAD_MM)
+        longest_mm = np.inf if is_origin else gap_mm + 2 * PROBE_MM
         own = last, first
         kin = (*own, UNNAMED.name, *PARENTS.get(first, ()), *children_of(first))
         if (in_kin := way_in_masks(tree.masks.arteries, kin, ends, longest_mm)) is not None:
@@ -54,7 +54,9 @@ def bridge(volume: Volume, tree: Tree, before: Centreline, beyond: Centreline) -
             )
             source = Source.GAP if is_one and is_apart and not is_open else Source.LINK
     line = Centreline.through(way[1:-1], first, source)
-    return replace(line, vessels=np.where(_is_before_fork(tree.masks, line.points, last, first), last, first))
+    is_whole_basilar = np.sum(beyond.vessels == "BA") > steps_in(2 * PROBE_MM)
+    is_before = _is_before_fork(tree.masks, line.points, last, first) | is_whole_basilar
+    return replace(line, vessels=np.where(is_before, last, first))
 
 
 def _goes_on(volume: Volume, tree: Tree, line: Centreline, names: Sequence[str]) -> bool:

@@ -30,6 +30,8 @@ _PSEUDO_OCCLUSION = (
     "(pseudo-occlusion): a later phase tells."
 )
 _TAPER_MM = 2.5
+_SURE_FROM_PERCENT = 40
+"""A range that starts lower and reaches 50% does not tell a normal artery from a moderate stenosis."""
 
 
 def route_of_each(routes: Sequence[Profile]) -> dict[str, Profile]:
@@ -95,7 +97,8 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
             if not found or round(found[0].percent) < MILD_FROM_PERCENT:
                 continue
             low, high = found[0].low_percent or 0, found[0].high_percent or 0
-            is_sure = low >= MILD_FROM_PERCENT or high < MODERATE_FROM_PERCENT
+            is_sure = low >= _SURE_FROM_PERCENT or high < MODERATE_FROM_PERCENT
+            is_sure &= (vessel, route.segments[narrowest]) not in calibre.hypoplastic
             extent = calibre.extent_of(narrowest)
             shoulders = calibre.is_known[[max(0, extent.start - 1), min(extent.stop, len(states) - 1)]]
             is_glimpse = shoulders.sum() < (2 if extent.stop - extent.start < steps_in(_TAPER_MM) else 1)

@@ -63,6 +63,8 @@ class Calibre:
         for vessel, segment, rows in self._parts:
             within, even_mm = np.isin(known, rows), self.even_mm[rows]
             if (vessel, segment) in self.hypoplastic:
+                # Its parent's name may run on into it.
+                within |= (known < rows[0]) & (known >= rows[0] - steps_in(_PARALLEL_MM))
                 expected[within] = np.minimum(expected[within], np.median(even_mm) / NORMAL_FROM)
             elif segment not in (BULB, *_VARIABLE) and (kind_of(vessel) not in BRANCHING or segment == "M1"):
                 own = np.flatnonzero(self.vessels == vessel)

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from ...core.morphology import components_of
 from ...core.paths import backtrack
 from .anatomy import CEREBRAL, kind_of
-from .curves import distances_along, evenly_spaced, unit
+from .curves import distances_along, unit
 from .masks import Masks, graph_of
 
 SPECK_MM = 3.0
@@ -85,6 +85,30 @@ class Paths:
             if extent_mm(self._masks.points_ras[left[parts == part]]) >= _SHORTEST_BRANCH_MM:
                 yield Paths(self._masks, [left[parts == part]]).trunk()
 
+    def with_loop(self, path: np.ndarray, arc: np.ndarray) -> np.ndarray | None:
+        """The path led round an arc, if that is a coil whose touching limbs gave it a short cut."""
+        masks = self._masks
+        points, along = masks.points_ras[path], distances_along(masks.points_ras[path])
+        reach_mm, fits = 2 * masks.depths_mm[arc].max() + 2 * _BESIDE_MM, []
+        for way in (arc, arc[::-1]):
+            line, quarter = masks.points_ras[way], max(1, len(way) // 4)
+            distances_mm, ends = KDTree(points).query(line[[0, -1]])
+            if distances_mm.max() > reach_mm or 2 * np.ptp(along[ends]) > distances_along(line)[-1]:
+                return None
+            turn = unit(line[quarter] - line[0]) + unit(line[-1] - line[-1 - quarter])
+            span = np.searchsorted(along, along[np.sort(ends)] + (-reach_mm / 2, reach_mm / 2))
+            first, last = span.clip(0, len(path) - 1)
+            fits.append(
+                (turn @ unit(points[last] - points[first]), first, last, way[quarter : len(way) - quarter])
+            )
+        _, first, last, way = max(fits, key=lambda fit: fit[0])
+        into, out_of = self._between(path[first], way[0]), self._between(way[-1], path[last])
+        return np.concatenate([path[:first], into, way[1:-1], out_of, path[last + 1 :]])
+
+    def _between(self, start: int, end: int) -> np.ndarray:
+        first, last = (int(np.argmax(self._cells == cell)) for cell in (start, end))
+        return self._cells[backtrack(dijkstra(self._graph, False, last, return_predecessors=True)[1], first)]
+
     def is_gap(self, path: np.ndarray) -> np.ndarray:
         """For each step of a path, whether it is between parts that do not touch."""
         components = np.zeros(len(self._masks.names), int)
@@ -148,24 +172,3 @@ def nearest_pair(points: np.ndarray, others: np.ndarray) -> tuple[int, int, floa
     )
     first = int(np.argmin(distances_mm))
     return first, int(nearest[first]), float(distances_mm[first])
-
-
-def with_loop(masks: Masks, path: np.ndarray, arc: np.ndarray) -> np.ndarray | None:
-    """The path led round an arc, if that is a coil whose limbs touch so that the path took a short cut."""
-    points, along = masks.points_ras[path], distances_along(masks.points_ras[path])
-    reach_mm = 2 * masks.depths_mm[arc].max() + 2 * _BESIDE_MM
-    fits = []
-    for way in (arc, arc[::-1]):
-        line, quarter = masks.points_ras[way], max(1, len(way) // 4)
-        distances_mm, ends = KDTree(points).query(line[[0, -1]])
-        first, last = np.searchsorted(along, along[np.sort(ends)] + (-reach_mm / 2, reach_mm / 2)).clip(
-            0, len(path) - 1
-        )
-        if distances_mm.max() > reach_mm or 2 * np.ptp(along[ends]) > distances_along(line)[-1]:
-            return None
-        turn = unit(line[quarter] - line[0]) + unit(line[-1] - line[-1 - quarter])
-        fits.append(
-            (turn @ unit(points[last] - points[first]), np.concatenate([path[: first + 1], way, path[last:]]))
-        )
-    longer = max(fits, key=lambda fit: fit[0])[1]
-    return longer if masks.is_artery(evenly_spaced(masks.points_ras[longer])).all() else None

@@ -209,8 +209,12 @@ def _would_be_seen(raw: Profile, run: slice, closed: np.ndarray, has_clot: bool)
     is_before = (place < run.start) & (place >= run.start - near)
     is_beyond = (place >= run.stop) & (place < run.stop + near) & (not segments & {"A1", "P1"})
     sides = [raw.min_diameter_mm[side & np.isin(raw.vessels, [*vessels])] for side in (is_before, is_beyond)]
-    is_whole = run.stop - run.start == len(place)
-    return is_whole or any(len(side) > 2 and np.median(side) >= HYPOPLASTIC_BELOW_MM for side in sides)
+    are_wide = [len(side) > 2 and np.median(side) >= HYPOPLASTIC_BELOW_MM for side in sides]
+    is_whole, is_long = (
+        run.stop - run.start == len(place),
+        run.stop - run.start >= steps_in(_LONGEST_THROAT_MM),
+    )
+    return is_whole or sum(are_wide) >= (1 if is_long else 2)
 
 
 def _is_lost(raw: Profile, sources: np.ndarray, is_closed: np.ndarray, expected_mm: np.ndarray) -> np.ndarray:
@@ -221,5 +225,8 @@ def _is_lost(raw: Profile, sources: np.ndarray, is_closed: np.ndarray, expected_
         is_long = is_closed[run].sum() >= steps_in(_LONGEST_THROAT_MM)
         is_lost[run] = is_astray or is_long or expected_mm[run].min() < HYPOPLASTIC_BELOW_MM
     # Among branches, a thin way to a loose part of the mask is a twig.
-    is_twig = (sources == Source.LINK) & np.isin([*map(kind_of, raw.vessels)], ("ECA", *CEREBRAL))
+    is_twig = (sources == Source.LINK) | (
+        is_closed & (sources == Source.GAP) & np.not_equal(raw.segments, "M1")
+    )
+    is_twig &= np.isin([*map(kind_of, raw.vessels)], ("ECA", *CEREBRAL))
     return is_lost | grown(is_twig & is_narrow, is_narrow)

@@ -25,7 +25,7 @@ from .curves import (
     straight_on,
 )
 from .masks import Masks
-from .paths import SPECK_MM, Paths, extent_mm, nearest_pair, with_loop
+from .paths import SPECK_MM, Paths, extent_mm, nearest_pair
 from .steps import steps_in
 from .tree import LEAD_MM, Tree, is_at_edge
 
@@ -123,7 +123,7 @@ def _add_route(volume: Volume, tree: Tree, names: list[str]) -> set[str]:
         vessel = str(masks.names[arc[len(arc) // 2]])
         if masks.is_clot[arc].all():
             continue
-        if (longer := with_loop(masks, trunk, arc)) is not None:
+        if (longer := paths.with_loop(trunk, arc)) is not None:
             trunk = longer
         elif np.median(masks.depths_mm[arc]) > 0.7 * np.median(
             masks.depths_mm[trunk[masks.names[trunk] == vessel]]
