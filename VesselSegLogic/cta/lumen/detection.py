@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .anatomy import CAROTID_NECK, HYPOPLASTIC_BELOW_MM, SUPRACLINOID, kind_of
+from .anatomy import CAROTID_NECK, COMMUNICATING, HYPOPLASTIC_BELOW_MM, SUPRACLINOID, kind_of
 from .grading import NARROWED_BELOW, NORMAL_FROM, Calibre
 from .lesions import lesion_over, stenosis_lesion, unseen_lesion
 from .near_occlusion import near_occlusion
@@ -98,7 +98,8 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
                 continue
             low, high = found[0].low_percent or 0, found[0].high_percent or 0
             is_sure = low >= _SURE_FROM_PERCENT or high < MODERATE_FROM_PERCENT
-            is_sure &= (vessel, route.segments[narrowest]) not in calibre.hypoplastic
+            is_hypoplastic = (vessel, route.segments[narrowest]) in calibre.hypoplastic
+            is_sure &= not is_hypoplastic and kind_of(vessel) not in COMMUNICATING
             extent = calibre.extent_of(narrowest)
             shoulders = calibre.is_known[[max(0, extent.start - 1), min(extent.stop, len(states) - 1)]]
             is_glimpse = shoulders.sum() < (2 if extent.stop - extent.start < steps_in(_TAPER_MM) else 1)

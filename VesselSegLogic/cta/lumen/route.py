@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
-from scipy.ndimage import binary_dilation, gaussian_filter, maximum_filter, minimum_filter
+from scipy.ndimage import binary_dilation, gaussian_filter, maximum_filter
 from skimage.graph import MCP_Geometric
 
 from ...core.segmentation import Segmentation
@@ -13,7 +13,6 @@ from .steps import STEP_MM
 
 _MARGIN_LIMITS_MM = (6.0, 30.0)
 _BLOOMING_MM = 1.5
-_AIR_BELOW_HU = -500
 _CALCIUM_ENHANCEMENT = 1.4
 _DARK_BELOW = 0.15  # Of the enhancement.
 _WIDEST_DETOUR_MM = 10.0
@@ -80,10 +79,7 @@ def enhanced_near(
 
 def _enhancement(hu: np.ndarray, spacing_mm: np.ndarray, lumen_hu: float) -> np.ndarray:
     """0 in tissue and 1 in the lumen."""
-    # A thin wall of bone around air averages to the value of a lumen.
-    is_by_air = minimum_filter(hu, 2 * np.ceil(_BLOOMING_MM / spacing_mm).astype(int) + 1) < _AIR_BELOW_HU
-    floored = np.where(is_by_air, TISSUE_HU, np.maximum(hu, TISSUE_HU - 100)).astype(np.float32)
-    values = gaussian_filter(floored, STEP_MM / spacing_mm)
+    values = gaussian_filter(np.maximum(hu, TISSUE_HU - 100, dtype=np.float32), STEP_MM / spacing_mm)
     return (values - TISSUE_HU) / (lumen_hu - TISSUE_HU)
 
 
