@@ -31,7 +31,7 @@ _PSEUDO_OCCLUSION = (
 )
 _TAPER_MM = 2.5
 _SURE_FROM_PERCENT = 40
-"""A range that starts lower and reaches 50% does not tell a normal artery from a moderate stenosis."""
+"""A figure of 50% or more whose range starts lower may well be a fork or a bend."""
 
 
 def route_of_each(routes: Sequence[Profile]) -> dict[str, Profile]:
@@ -97,7 +97,8 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
             if not found or round(found[0].percent) < MILD_FROM_PERCENT:
                 continue
             low, high = found[0].low_percent or 0, found[0].high_percent or 0
-            is_sure = low >= _SURE_FROM_PERCENT or high < MODERATE_FROM_PERCENT
+            is_mild = round(found[0].percent) < MODERATE_FROM_PERCENT
+            is_sure = low >= _SURE_FROM_PERCENT or (is_mild and high - low < MODERATE_FROM_PERCENT)
             is_hypoplastic = (vessel, route.segments[narrowest]) in calibre.hypoplastic
             is_sure &= not is_hypoplastic and kind_of(vessel) not in COMMUNICATING
             extent = calibre.extent_of(narrowest)
