@@ -193,6 +193,8 @@ def test_a_clot_is_no_artery_and_plaque_is_removed_unless_it_is_kept():
     volume, is_plaque = scanned(ill), ((ill.tissues == scene.CALCIUM) & (ill.plain > 500)).numpy()
     found, kept = separate(volume), separate(volume, CtaOptions(keep_plaque=True))
     assert np.mean(found.arteries.array[ill.tissues == scene.CLOT] > 0) < 0.1
+    assert np.mean(found.clot.array[ill.tissues == scene.CLOT] == 1) > 0.5
+    assert np.mean(ndimage.maximum_filter(ill.tissues == scene.CLOT, 5)[found.clot.array > 0]) > 0.6
     assert np.mean(found.tissues.array[is_plaque] == CALCIUM) > 0.7
     assert np.mean(found.angiogram.array[is_plaque] == 0) > 0.9
     assert np.mean(kept.angiogram.array[is_plaque] == volume.array[is_plaque]) > 0.7

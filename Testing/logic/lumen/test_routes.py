@@ -179,7 +179,13 @@ def test_no_cerebral_artery_is_missed_in_a_scan_that_ends_in_the_neck():
 
 
 def test_a_lumen_whose_mask_is_lost_for_long_is_unseen_and_not_occluded():
-    corners = ((28, -3, 26, 1.7), (24, -9, 38, 1.7), (10, -16, 55, 1.7), (10, -16, 80, 1.7), (32, -24, 96, 1.7))
+    corners = (
+        (28, -3, 26, 1.7),
+        (24, -9, 38, 1.7),
+        (10, -16, 55, 1.7),
+        (10, -16, 80, 1.7),
+        (32, -24, 96, 1.7),
+    )
     scan, arteries, _ = tree(RVA=(*corners, (10, -16, 108, 1.7), (0, -14, 122, 1.6)))
     heights_mm = scan.ras_of([(k, 0, 0) for k in range(len(scan.array))])[:, 2, None, None]
     is_lost = (arteries.array == RVA.label) & (heights_mm > 65)

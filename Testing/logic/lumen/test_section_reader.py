@@ -6,6 +6,7 @@ from VesselSegLogic.cli import main
 from VesselSegLogic.cta.lumen.measure import measure_lumen
 from VesselSegLogic.cta.lumen.rays import Answers, Rays, ray_inputs
 from VesselSegLogic.networks.model import load_model
+from VesselSegLogic.training.head.procedural_anatomy import procedural_head
 from VesselSegLogic.training.lumen.artery import ANGLES, Artery
 from VesselSegLogic.training.lumen.task import simulated
 
@@ -17,7 +18,7 @@ def test_the_true_diameters_of_a_simulated_oval_are_its_axes():
 
 
 def test_the_bundled_reader_sizes_new_arteries_and_its_intervals_hold_nine_in_ten():
-    examples = simulated(range(10**6, 10**6 + 60))
+    examples = simulated(10**6, 80, [procedural_head(np.random.default_rng(0))])
     rays = Rays(*(part.float() for part in examples[:4]))
     inputs = ray_inputs(rays, examples.enhancement_hu.float(), examples.scanner[:, :5].float())
     found = Answers.of(load_model("lumen").network(inputs), rays.reach_mm)

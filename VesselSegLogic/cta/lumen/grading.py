@@ -116,14 +116,13 @@ class Calibre:
         return np.array(self.route.segments)
 
     def least_share(self, sections: np.ndarray) -> float:
-        """The lowest share that the intervals of some sections allow over more than an instant.
+        """The lowest share that some sections read, or that their intervals allow for some millimetres.
 
         Among hundreds of intervals that each fail one time in twenty, the very lowest says nothing.
         """
         lows = np.nan_to_num(self.route.low_mm[sections] / self.expected_mm[sections])
-        return float(
-            np.median(sliding_window_view(lows, min(len(lows), steps_in(_PARALLEL_MM))), axis=1).min()
-        )
+        lasting = np.median(sliding_window_view(lows, min(len(lows), steps_in(_PARALLEL_MM))), axis=1)
+        return float(min(lasting.min(), self.share[sections].min()))
 
     def extent_of(self, index: int) -> slice:
         """The narrowed stretch around a section."""

@@ -84,8 +84,10 @@ def _doubts(
         np.minimum(size / expected_mm, 1) for size in (raw.low_mm, raw.min_diameter_mm, raw.high_mm)
     )
     is_dip, is_wide = share < NARROWED_BELOW, high - low > _WIDEST_INTERVAL
-    # A lumen that is halved even at the top of its interval was seen, whatever lies over it.
-    is_halved = grown((high < 0.5) & ~is_seam & ~grown(is_band, is_dip), share < NORMAL_FROM)
+    # A lumen that is halved even at the top of its interval was seen, unless a streak may pass for plaque.
+    is_clear = sections.states[:, STATES.index("streaks")] < 0.5
+    is_halved = (high < 0.5) & is_clear & ~is_seam & ~grown(is_band, is_dip)
+    is_halved = grown(is_halved, (share < NORMAL_FROM) & is_clear)
     is_throat = share == minimum_filter1d(share, steps_in(2 * _SHORTEST_CLOT_MM))
     in_lesion = is_halved | grown(is_dip & is_throat & ~is_wide & (high < NORMAL_FROM), share < NORMAL_FROM)
     is_unclear = joined((is_dip | _lasting(is_wide)) & ~in_lesion, 2 * _SHORTEST_CLOT_MM) & ~in_lesion

@@ -33,10 +33,12 @@ from .result import (
     capitalized,
     percent_of,
 )
+from .steps import steps_in
 
 NEVER_GRADED = (UNNAMED.name, AORTA.name)
 """To say of these that they were not assessed would be noise on every scan."""
 
+_END_MM = 3.0
 _KINDS = (OCCLUSION, NEAR_OCCLUSION, STENOSIS, UNSEEN)
 _SIGNIFICANT = (OCCLUDED, NEAR_OCCLUSION, "severe", "moderate")
 
@@ -159,10 +161,14 @@ def _sentence(lesion: Lesion) -> str:
 def _normal_figure(calibre: Calibre, sections: np.ndarray) -> tuple[Stenosis, str] | None:
     """At the first section that reads under 30%, since a row must not grade what is no finding.
 
-    A distant reference would make a stenosis of a taper. One that remains, as at a tip, widens the range.
+    A distant reference would make a stenosis of a taper. One that remains widens the range, as does one
+    at the route's end, where the artery is seen on one side only.
     """
     high = 0.0
     for index in sections.tolist():
+        if min(index, len(calibre.share) - 1 - index) < steps_in(_END_MM):
+            high = max(high, found[0].percent if (found := calibre.stenosis(index, ADJACENT)) else 0)
+            continue
         for definition in (None, ADJACENT):
             if not (found := calibre.stenosis(index, definition)):
                 return None

@@ -189,9 +189,9 @@ class Acquisition:
     def reach_mm(self, rng: np.random.Generator, radius_mm: np.ndarray) -> np.ndarray:
         """That of the rays, from a mask's radius and a blur that may both be wrong."""
         error = rng.uniform(0.9, 1.1) if rng.random() < 0.65 else rng.uniform(0.7, 1.7)
-        error *= np.exp(rng.normal(0, 0.05) * np.linspace(-1, 1, len(radius_mm)))
+        drift = np.exp(rng.normal(0, 0.05) * np.linspace(-1, 1, len(radius_mm)))
         scanner = self.scanner()
-        radius_mm = gaussian_filter1d(radius_mm, 6, mode="nearest") * error
+        radius_mm = gaussian_filter1d(radius_mm, 6, mode="nearest") * error * drift
         return scanner.reach_mm(radius_mm) + rng.normal(0, 0.2) * scanner.blur_mm
 
 

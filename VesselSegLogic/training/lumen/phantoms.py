@@ -50,7 +50,8 @@ def phantom_example(seed: int, backgrounds: Sequence[Volume] = ()) -> Example:
     tissues, real = Tissues(rng, artery, pixel_mm, lumen_hu), None
     steps_mm = np.array([pixel_mm, pixel_mm, STEP_MM])
     if backgrounds and rng.random() < 0.3:
-        real = background(rng, backgrounds[rng.integers(len(backgrounds))], tissues.hu.shape, steps_mm[::-1])
+        scan = backgrounds[int(rng.integers(len(backgrounds)))]
+        real = background(rng, scan, tissues.hu.shape, steps_mm[::-1])
     tissues.paint(real)
     volume = acquisition.scan(rng, tissues.hu, steps_mm, steps_mm**2 / (4, 4, 6))
     stretch = Stretch(
