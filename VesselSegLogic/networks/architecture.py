@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..core.errors import InputError
 
 KINDS = ("unet", "attention", "nested")
-_STAGE_KINDS = ("sparse", "grouped", "rays")
+_STAGE_KINDS = ("sparse", "grouped", "layout", "rays")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,8 +14,8 @@ class Architecture:
 
     Attributes:
         kind: ``unet``; ``attention``, whose skip connections are gated; or ``nested``, which is UNet++.
-            A model's other stages may be ``sparse`` or ``grouped``, and the lumen model is ``rays``, as in
-            the modules of those names.
+            A model's other stages may be ``sparse``, ``grouped`` or ``layout``, and the lumen model is
+            ``rays``, as in the modules of those names.
         dimensions: 2 or 3.
         in_channels: The number of input images.
         out_channels: The number of logits for each voxel.

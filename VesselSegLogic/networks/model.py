@@ -17,6 +17,7 @@ from ..core.errors import InputError
 from .architecture import Architecture
 from .catalogue import PURPOSES, model_path, shared_paths
 from .grouped import GroupedUNet
+from .layout import LayoutNetwork
 from .migration import planned_spec
 from .rays import RayNetwork
 from .sparse import SparseUNet
@@ -25,7 +26,7 @@ from .unet import UNet
 FORMAT_VERSION = 2
 _HEADER_KEY = "vesselseg"
 _STAGE_PREFIX = "stages/"
-_NETWORKS = {"sparse": SparseUNet, "grouped": GroupedUNet, "rays": RayNetwork}
+_NETWORKS = {"sparse": SparseUNet, "grouped": GroupedUNet, "layout": LayoutNetwork, "rays": RayNetwork}
 
 
 @dataclass(frozen=True, kw_only=True)

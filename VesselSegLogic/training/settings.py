@@ -91,6 +91,7 @@ STAGE_RECIPES = {
     ),
     "locator": TrainingSettings(steps=1600, learning_rate=0.002, epoch_steps=200, seed=60),
     "fine": TrainingSettings(steps=9000, batch_size=24000, epoch_steps=500, seed=50),
+    "layout": TrainingSettings(steps=5000, batch_size=64, learning_rate=0.005, epoch_steps=1000),
     "rim": TrainingSettings(steps=40000, batch_size=11, epoch_steps=2000, settling_share=0.4),
 }
 """For a model's other networks. A batch of ``fine`` is counted in voxels."""

@@ -16,6 +16,7 @@ from .head.orientation_task import OrientationTask
 from .head.task import CtaTask, LocatorTask
 from .loop import Epoch, fit
 from .lumen.task import LumenTask
+from .neck.layout_task import LayoutTask
 from .neck.rim_task import RimTask
 from .neck.task import NeckTask
 from .settings import TrainingSettings
@@ -27,6 +28,7 @@ _TASKS: dict[tuple[str, str | None], type[Task]] = {
     ("cta", "orientation"): OrientationTask,
     ("cta", "fine"): FineTask,
     ("flow", None): NeckTask,
+    ("flow", "layout"): LayoutTask,
     ("flow", "rim"): RimTask,
     ("lumen", None): LumenTask,
 }

@@ -31,19 +31,21 @@ RIM_MM = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Vessels that may be named arteries.
+    """The vessels around the arteries.
 
     Attributes:
         grid: Where `lumen` and `territories` lie.
         lumen: Above one half inside any vessel.
         territories: The number, from 1, of the candidate that a pixel lies in or beside; 0 for none.
         names: ``[candidate, name channel]``, the probability of each name.
+        sign: That of flow towards the head, as it is stored.
     """
 
     grid: Grid
     lumen: np.ndarray
     territories: np.ndarray
     names: np.ndarray
+    sign: int
 
     def at(self, points: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
         """`lumen` and `territories` at other points of the plane."""
@@ -57,16 +59,20 @@ def find_candidates(network: UNet, inputs: torch.Tensor, grid: Grid) -> list[Can
 
     It knows only arteries that flow positively, so there is a reading for each sign that may be right.
     """
-    signed = [inputs * inputs.new_tensor([1, sign]).view(2, 1, 1) for sign in (1, -1)]
-    centres, counts = zip(*(_middle_of_arteries(network, each, grid) for each in signed), strict=True)
+    signed = {sign: inputs * inputs.new_tensor([1, sign]).view(2, 1, 1) for sign in (1, -1)}
+    centres, counts = zip(
+        *(_middle_of_arteries(network, each, grid) for each in signed.values()), strict=True
+    )
     return [
-        _candidates(network, each, grid, centre)
-        for each, centre, count in zip(signed, centres, counts, strict=True)
+        _candidates(network, signed[sign], grid, centre, sign)
+        for sign, centre, count in zip(signed, centres, counts, strict=True)
         if count > max(counts) - CLEAR_LEAD
     ]
 
 
-def _candidates(network: UNet, inputs: torch.Tensor, grid: Grid, centre: tuple[float, float]) -> Candidates:
+def _candidates(
+    network: UNet, inputs: torch.Tensor, grid: Grid, centre: tuple[float, float], sign: int
+) -> Candidates:
     lumen, names = _look_closely(network, inputs, grid, centre)
     fine = functional.interpolate(lumen[None, None], scale_factor=FINE, mode="bicubic")[0, 0].numpy()
     named = np.kron(1 - names[OTHER].numpy(), np.ones((FINE, FINE), np.float32))
@@ -77,7 +83,7 @@ def _candidates(network: UNet, inputs: torch.Tensor, grid: Grid, centre: tuple[f
     rim = 2 * round(RIM_MM * FINE / PIXEL_MM) + 1
     territories = np.where(fine > 0.5, vessels, ndimage.maximum_filter(vessels, rim))
     fine_grid = Grid.upright(fine.shape, PIXEL_MM / FINE, centre)
-    return Candidates(fine_grid, fine, territories, votes[1:] / votes[1:].sum(1, keepdims=True))
+    return Candidates(fine_grid, fine, territories, votes[1:] / votes[1:].sum(1, keepdims=True), sign)
 
 
 def _middle_of_arteries(network: UNet, inputs: torch.Tensor, grid: Grid) -> tuple[tuple[float, float], float]:
@@ -111,12 +117,15 @@ def _look_closely(
 
 
 def _separate(inside: np.ndarray, named: np.ndarray) -> np.ndarray:
-    """Number the lumens that have any chance of a name, splitting those that touch at their waist."""
+    """Number the lumens, the likeliest arteries last. Those that touch are split at their waist."""
     parts, _ = ndimage.label(inside)
-    vessels = np.zeros_like(parts)
-    for number, box in enumerate(ndimage.find_objects(parts), 1):
+    vessels, boxes = np.zeros_like(parts), dict(enumerate(ndimage.find_objects(parts), 1))
+    chances = {number: named[box][parts[box] == number].max() for number, box in boxes.items()}
+    for number in sorted(boxes, key=chances.__getitem__):
+        box = boxes[number]
         part = parts[box] == number
-        if named[box][part].max() < LEAST_NAMED:
+        if chances[number] < LEAST_NAMED:
+            vessels[box][part] = vessels.max() + 1
             continue
         padded = np.pad(part, 1)
         depth = ndimage.gaussian_filter(ndimage.distance_transform_edt(padded, PIXEL_MM / FINE), 0.7)

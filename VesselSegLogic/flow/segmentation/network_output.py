@@ -14,9 +14,8 @@ OTHER = len(NAMED)
 """The place, among the name channels, of every vessel that gets no name."""
 CHANNELS = ("lumen", *(artery.name for artery in NAMED), "other vessel")
 MIRRORED_NAMES = [*(NAMED.index(mirrored(artery)) for artery in NAMED), OTHER]
-WEIGH_PULSATILITY, MATCH_PLAIN_SUM = "weigh pulsatility", "match plain sum"
-POSTPROCESSING = (WEIGH_PULSATILITY,)
-"""The steps in the plan of a new model. Model files of format 1 have the other one."""
+MATCH_PLAIN_SUM = "match plain sum"
+"""The step in the plan of a model file of format 1."""
 EDGE_MM = 1.4
 """The lumen channel rises from 0 to 1 over this distance and is one half at the wall."""
 

@@ -23,12 +23,12 @@ from ..quantification.arteries import LOWEST_VENC_CM_S, venc_too_low
 from ..quantification.lumen import ML_MIN_PER_CM_S_MM2, resolves_pulse
 from .branches import checked_by_size
 from .candidates import Candidates, find_candidates
+from .layout import VesselTable, swings, weighed_by_layout
 from .matched_sum import pixels_inside
 from .naming import LONE_ODDS, Naming, name_arteries
 from .network_input import PREPROCESSING, network_input
-from .network_output import CHANNELS, MATCH_PLAIN_SUM, OTHER, WEIGH_PULSATILITY
+from .network_output import CHANNELS, MATCH_PLAIN_SUM, OTHER
 from .plane import Grid, slice_normal
-from .pulsatility import weighed_by_pulsatility
 from .refine import Territory, redrawn
 
 STEEPEST_DEGREES = 50
@@ -74,11 +74,12 @@ def segment_neck(
 
 def _segment(corrected: CorrectedScan, model: Model, device: torch.device) -> Segmentation:
     """The stages: find the vessels, name them, and outline them on the scan's own grid."""
-    scan, steps = corrected.scan, model.spec.postprocessing
+    scan = corrected.scan
     stored = _stored_grid(scan)
     *rivals, candidates = _readings(corrected, runnable(model.network, device))
-    lumen, numbers = candidates.at(stored.points())
-    naming = _naming(corrected, candidates.names, numbers * (lumen > 0.5), steps)
+    points = stored.points()
+    lumen, numbers = candidates.at(points)
+    naming = _naming(corrected, candidates, points, numbers * (lumen > 0.5), model)
     pixels = {name: np.nonzero(numbers == index + 1) for name, index in naming.chosen.items()}
     territories = {name: Territory(j, i, lumen[j, i]) for name, (j, i) in pixels.items() if len(j)}
     remedy = venc_too_low(scan.venc_cm_s) if scan.venc_cm_s < LOWEST_VENC_CM_S else REMEDY
@@ -149,22 +150,27 @@ def _pulsatility(waveforms: np.ndarray) -> np.ndarray:
     return np.divide(waveforms.std(0), means, out=np.zeros(len(means)), where=means > 0)
 
 
-def _naming(corrected: CorrectedScan, names: np.ndarray, numbers: np.ndarray, steps: Sequence[str]) -> Naming:
-    """Name the candidates, whose lumens are numbered from 1 on the scan's own grid."""
-    scan, inside = corrected.scan, numbers > 0
+def _naming(
+    corrected: CorrectedScan, candidates: Candidates, points: torch.Tensor, numbers: np.ndarray, model: Model
+) -> Naming:
+    """Name the candidates, whose lumens are numbered from 1 at the `points` of the scan's own grid."""
+    scan, names, inside = corrected.scan, candidates.names, numbers > 0
     shares_mm2 = scan.pixel_area_mm2 * (numbers[inside, None] == np.arange(1, len(names) + 1))
-    areas_mm2, waveforms = (
-        shares_mm2.sum(0),
-        ML_MIN_PER_CM_S_MM2 * corrected.velocity_cm_s[:, inside] @ shares_mm2,
-    )
-    if WEIGH_PULSATILITY in steps:
+    areas_mm2 = shares_mm2.sum(0)
+    waveforms = candidates.sign * ML_MIN_PER_CM_S_MM2 * corrected.velocity_cm_s[:, inside] @ shares_mm2
+    flows = waveforms.mean(0)
+    if (layout := model.stages.get("layout")) and inside.any():
+        places = (points.numpy()[inside] - candidates.grid.centre_mm).T @ shares_mm2 / (areas_mm2 + 1e-9)
         acquired_mm2 = scan.pixel_area_mm2 * math.prod(band.zero_filling for band in corrected.passbands)
-        noise = ML_MIN_PER_CM_S_MM2 * corrected.noise_cm_s * np.sqrt(areas_mm2 * acquired_mm2)
-        weighed = names if scan.is_repeated else weighed_by_pulsatility(names, waveforms, noise)
-        naming = name_arteries(weighed, lone_odds=LONE_ODDS)
+        noise = (
+            ML_MIN_PER_CM_S_MM2 * corrected.noise_cm_s * np.sqrt(areas_mm2 * acquired_mm2 / len(waveforms))
+        )
+        swing = swings(names, waveforms) * (not scan.is_repeated)
+        table = VesselTable(places[0], places[1], areas_mm2, flows, swing, noise)
+        naming = name_arteries(weighed_by_layout(names, table, layout.network), lone_odds=LONE_ODDS)
     else:
         naming = name_arteries(names, _pulsatility(waveforms) if resolves_pulse(scan) else None)
-    return checked_by_size(naming, areas_mm2, waveforms.mean(0))
+    return checked_by_size(naming, areas_mm2, flows)
 
 
 def _shows_one_side(scan: PhaseContrast, stored: Grid, territories: Mapping[str, Territory]) -> bool:

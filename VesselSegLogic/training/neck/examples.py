@@ -28,7 +28,7 @@ SIDE_CENTRE_MM = 20.0
 MARGIN_MM = 1.6
 """How far outside its lumen a vessel's label reaches."""
 REAL_TISSUE_SHARE, NOT_A_NECK_SHARE, REVERSED_SHARE, DISTORTED_SHARE = 0.6, 0.06, 0.05, 0.4
-DISEASED_SHARE, ONE_SIDE_SHARE = 0.3, 0.1
+DISEASED_SHARE, ONE_SIDE_SHARE = 0.35, 0.1
 FRAME_LIMITS = (2, 3, 8)
 NAME_INDEX = {artery.name: index for index, artery in enumerate(NAMED)}
 

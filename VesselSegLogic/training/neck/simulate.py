@@ -90,11 +90,11 @@ def simulate_neck(
     else:
         tissue = _choose_tissue(rng, tissues, LOW_LEVEL if group == "common_carotid" else 1.0)
         place_distractors(layout, place_arteries(layout, group, tissue.level, size), size)
-    vessels = _changed(
+    vessels = changed_vessels(
         layout.vessels, occluded, {n: Change(flow=g, swing=g) for n, g in (flow_gains or {}).items()}
     )
     if disease:
-        vessels, group = _changed(vessels, disease.occluded, disease.changes), disease.kind
+        vessels, group = changed_vessels(vessels, disease.occluded, disease.changes), disease.kind
     view = _view(protocol)
     points = view.in_neck(view.grid.points())
     still = _still_signal(rng, tissue, points / size, protocol)
@@ -140,7 +140,10 @@ def _choose_tissue(rng: Generator, tissues: Sequence[Tissue], highest_level: flo
     return fitting[rng.integers(len(fitting))] if fitting else draw_neck(rng, rng.uniform(0, highest_level))
 
 
-def _changed(vessels: list[Vessel], occluded: Collection[str], changes: Mapping[str, Change]) -> list[Vessel]:
+def changed_vessels(
+    vessels: list[Vessel], occluded: Collection[str], changes: Mapping[str, Change]
+) -> list[Vessel]:
+    """The vessels without the occluded ones, and with the changes to the others."""
     patent = (vessel for vessel in vessels if vessel.name not in occluded)
     return [changes.get(vessel.name or "", Change()).applied_to(vessel) for vessel in patent]
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from ...core.errors import InputError
 from ...core.phase_contrast import PhaseContrast
 from ...flow.segmentation.network_input import PREPROCESSING
-from ...flow.segmentation.network_output import CHANNELS, OTHER, POSTPROCESSING, probabilities, split_logits
+from ...flow.segmentation.network_output import CHANNELS, OTHER, probabilities, split_logits
 from ...networks.architecture import Architecture
 from ...networks.inference import predict
 from ...networks.model import ModelSpec
@@ -22,10 +22,10 @@ from .examples import Example, labelled_example, simulated_example, window
 from .real_tissue import anatomy_files, read_tissues
 
 ARCHITECTURE = Architecture(
-    kind="unet", dimensions=2, in_channels=2, out_channels=len(CHANNELS), widths=(32, 48, 80, 112), fold=2
+    kind="unet", dimensions=2, in_channels=2, out_channels=len(CHANNELS), widths=(16, 48, 64, 96), fold=2
 )
 BATCH_SIZE = 8
-USES_PER_NECK = 16
+USES_PER_NECK = 12
 """Simulation costs more than a step of training, so each neck is shown this often, augmented."""
 FIRST_NECKS, POOL_NECKS, VALIDATION_NECKS = 32, 1500, 48
 FIRST_SEED, SEEDS_PER_RUN = 10**8, 10**7
@@ -36,7 +36,7 @@ UNNAMED_WEIGHT = 0.15
 TYPICAL_LUMEN_PIXELS = 20.0
 PIXELS_PER_IMAGE = 300
 VESSEL_PIXELS = 7
-NAMING_WEIGHT = 0.15
+NAMING_WEIGHT = 0.25
 
 
 class NeckTask:
@@ -60,7 +60,6 @@ class NeckTask:
             architecture=architecture,
             preprocessing=PREPROCESSING,
             labels=CHANNELS,
-            postprocessing=POSTPROCESSING,
         )
         held_out = [labelled_example(*case) for case in data.held_out] or [
             simulated_example(FIRST_SEED - 1 - number, tissues) for number in range(VALIDATION_NECKS)
