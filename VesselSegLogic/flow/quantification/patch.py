@@ -16,8 +16,9 @@ SEARCH_MM = 6.0
 CORE_SHARE, EDGE_SHARE = 0.5, 0.15  # of the peak velocity
 CORE_RADIUS, MEAN_OVER_CORE = 0.8, 0.72  # those of a profile a little blunter than Poiseuille's
 SMALLEST_RADIUS_MM = 0.6
+THICKNESS_MM = (3, 8)  # A header that gives a thinner slice has mostly lost its thickness.
 ROOM = 1.2  # for the lumen to grow in the fit
-MIN_FRAMES_FOR_NOISE, MIN_FRAMES_FOR_CURVE = 4, 8
+MIN_FRAMES_FOR_NOISE, MIN_FRAMES_FOR_CURVE = 3, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Patch:
         freedom: The degrees of freedom of that noise.
         own: The pixels that lie downhill from the vessel's peak.
         others: The pixels of other regions.
-        start: A first guess at the tube's shape and speed. Its other fields are 0.
+        start: A first guess at the tube's shape, speed and thickness. Its other fields are 0.
     """
 
     box: tuple[slice, slice]
@@ -91,9 +92,12 @@ def patch_at(corrected: CorrectedScan, region: np.ndarray, others: np.ndarray, t
     mean, unit = weights @ waveform, math.sqrt(weights @ waveform**2) or 1.0
     swing = math.sqrt(weights @ (waveform - mean) ** 2)
     start = _ellipse(y, x, core, spacing, acquired_mm)._replace(
-        speed=MEAN_OVER_CORE * mean / unit, swing=MEAN_OVER_CORE * swing / unit
+        speed=MEAN_OVER_CORE * mean / unit,
+        swing=MEAN_OVER_CORE * swing / unit,
+        thickness=math.log(np.clip(scan.grid.spacing_mm[0], *THICKNESS_MM)),
     )
-    reach_mm = ROOM * start.long_radius_mm + WALL_MM + 0.2
+    long_mm = math.exp(start.radius + math.asinh(math.hypot(start.stretch, start.shear)) / 2)
+    reach_mm = ROOM * long_mm + WALL_MM + 0.2
     (near,) = ndimage.find_objects(
         np.outer(*(abs(each) <= reach_mm + acquired_mm / 2 for each in (y, x))) * 1
     )
@@ -125,7 +129,7 @@ def patch_at(corrected: CorrectedScan, region: np.ndarray, others: np.ndarray, t
         freedom=terms.shape[0] - terms.shape[1],
         own=own[near],
         others=others[wide][near],
-        start=start,
+        start=start.leaning(),
         imager=Imager(y[near[0]], x[near[1]], spacing, corrected.passbands, reach_mm),
     )
 

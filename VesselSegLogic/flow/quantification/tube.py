@@ -13,6 +13,8 @@ from ..correction.resolution import Passband
 
 WALL_MM = 0.8
 RINGING_PIXELS = 3
+USUAL_TILT, UNSEEN_TILT = 0.045, 0.01  # squared tangents
+LEAN_SHARE, SHAPE_SHARE = 0.8, 0.3  # of an elongation, at the start of a fit
 
 
 class Tube(NamedTuple):
@@ -29,11 +31,12 @@ class Tube(NamedTuple):
         skew_y, skew_x: How much faster one side flows than the other.
         speed, swing: The lumen's mean velocity and its standard deviation over the beat, in the patch's unit.
         signal: That of still blood.
-        inflow: How much brighter fresh blood is.
+        inflow: The signal of fresh blood over that of still blood.
         refreshing: The velocity in cm/s at which most of the blood in the slice is fresh.
         tissue, wall: Their signal over that of still blood.
-        smear, smear_stretch, smear_shear: The variance in mm2, and the direction, of the blur that a thick
-            slice gives a tilted tube.
+        thickness: Of the slice, in mm.
+        tilt_stretch, tilt_shear: How far the tube leans along the columns and along the diagonal. That both
+            elongates its cut and smears it through the slice.
         encoding: The share of the phase that one echo carries: 1, or 1/2 under symmetric encoding.
         dephasing: The share of the magnitude that comes from an echo that flow dephases.
     """
@@ -54,22 +57,40 @@ class Tube(NamedTuple):
     refreshing: Any
     tissue: Any
     wall: Any
-    smear: Any
-    smear_stretch: Any
-    smear_shear: Any
+    thickness: Any
+    tilt_stretch: Any
+    tilt_shear: Any
     encoding: Any
     dephasing: Any
 
     @property
-    def long_radius_mm(self) -> float:
-        """Of a single tube."""
-        return math.exp(self.radius + math.asinh(math.hypot(self.stretch, self.shear)) / 2)
+    def tilt(self) -> tuple[Any, Any, Any]:
+        """The squared tangent of its lean, and its parts like `stretch` and `shear`. A few lean very far."""
+        gain = USUAL_TILT * np.sqrt(1 + self.tilt_stretch**2 + self.tilt_shear**2)
+        stretch, shear = gain * self.tilt_stretch, gain * self.tilt_shear
+        return np.sqrt(stretch**2 + shear**2 + UNSEEN_TILT**2), stretch, shear
+
+    def leaning(self) -> "Tube":
+        """A single upright tube as a rounder one that leans. From upright, a fit seldom finds the lean."""
+        elongation = math.hypot(self.stretch, self.shear)
+        lean = math.sqrt((math.hypot(1, 2 * LEAN_SHARE * elongation / USUAL_TILT) - 1) / 2) / (elongation or 1)
+        return self._replace(
+            stretch=self.stretch * SHAPE_SHARE,
+            shear=self.shear * SHAPE_SHARE,
+            tilt_stretch=lean * self.stretch,
+            tilt_shear=lean * self.shear,
+        )
 
     def locate(self, y: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For points in mm: the share of the way to the wall, and the depth within it."""
         dy, dx = y - self.y + 1e-4, x - self.x
-        even = np.sqrt(1 + self.stretch**2 + self.shear**2)
-        squared = (even + self.stretch) * dy**2 + (even - self.stretch) * dx**2 - 2 * self.shear * dy * dx
+        tilt, *parts = self.tilt
+        stretch, shear = (
+            own + part / (2 * np.sqrt(1 + tilt))
+            for own, part in zip((self.stretch, self.shear), parts, strict=True)
+        )
+        even = np.sqrt(1 + stretch**2 + shear**2)
+        squared = (even + stretch) * dy**2 + (even - stretch) * dx**2 - 2 * shear * dy * dx
         share = np.sqrt(squared) * np.exp(-self.radius)
         return share, np.sqrt(dy**2 + dx**2) * (1 / share - 1)
 
@@ -122,7 +143,7 @@ class Imager:
 
         velocity = profile(np.exp(tubes.bluntness), tubes.speed)
         velocity = velocity + pulse[:, None, None] * profile(np.exp(tubes.pulse_bluntness), tubes.swing)
-        inflow, tissue = np.exp(tubes.inflow), np.exp(tubes.tissue)
+        inflow, tissue = np.expm1(tubes.inflow), np.exp(tubes.tissue)
         blood = lumen * (1 + inflow - inflow * np.exp(np.abs(velocity) * -np.exp(-tubes.refreshing)))
         still = (walled - lumen) * np.exp(tubes.wall) - walled * tissue
         phase = velocity * (tubes.encoding * (np.pi / venc_cm_s))
@@ -134,9 +155,9 @@ class Imager:
 
     def _blurred(self, signals: np.ndarray, tubes: Tube) -> np.ndarray:
         ky, kx = self._k[0][:, None], self._k[1]
-        size = np.sqrt(1 + tubes.smear_stretch**2 + tubes.smear_shear**2)
-        along = tubes.smear_stretch / size * (kx**2 - ky**2) + tubes.smear_shear / size * (2 * ky * kx)
-        smear = np.exp(-np.exp(tubes.smear) / 2 * (ky**2 + kx**2 + along))
+        tilt, stretch, shear = tubes.tilt
+        along = tilt * (ky**2 + kx**2) + stretch * (kx**2 - ky**2) + shear * (2 * ky * kx)
+        smear = np.sinc(np.sqrt(along / 2) * np.exp(tubes.thickness) / (2 * np.pi))
         return _transformed(_transformed(signals, *self._to_k) * smear, *self._to_pixels)
 
 
