@@ -4,16 +4,18 @@ import argparse
 import re
 from pathlib import Path
 
-from .options import Commands, add_output_folder, add_series, progress_bar
+from .options import Commands, add_output_folder, progress_bar
 
 
 def add_commands(commands: Commands) -> None:
     """Add the subcommand."""
     parser = commands.add_parser("export", help="a result as DICOM for PACS, surfaces and centrelines")
     parser.add_argument("scans", type=Path, nargs="+", metavar="SCAN", help="what the job was given")
-    parser.add_argument("results", type=Path, metavar="RESULTS", help="the output folder of cta or flow")
+    parser.add_argument(
+        "results", type=Path, metavar="RESULTS", help="the output folder of cta, flow or reserve"
+    )
     add_output_folder(parser)
-    add_series(parser)
+    parser.add_argument("--series", action="append", help="as the job was given it")
     parser.add_argument("--only", metavar="FORMAT,...", help="some of dicom, stl and centrelines")
     parser.add_argument(
         "--made",

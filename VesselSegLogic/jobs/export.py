@@ -2,18 +2,18 @@
 
 import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.progress import Progress, no_progress
+from ..core.progress import Progress, no_progress, progress_within
 from ..core.segmentation import Segmentation
 from ..core.volume import Volume
 from ..cta.lumen.result import LumenResult
 from ..cta.lumen.tables import lesion_rows, lumen_rows
 from ..cta.reading.reading import Reading
-from ..flow.quantification.reserve import Reserve
+from ..flow.quantification.reserve import Reserve, measure_reserve
 from ..flow.quantification.result import FlowResult
 from ..flow.quantification.tables import flow_table, reserve_table
 from ..io.export.source import Made, read_source
@@ -79,6 +79,27 @@ def export(
         written = [name for name in formats if any((stage / name).iterdir())]
     note_exports(Path(output), written)
     return written
+
+
+def export_pair(
+    before: Exportable,
+    after: Exportable,
+    output: str | PathLike[str],
+    *,
+    check: bool,
+    formats: Collection[str] = FORMATS,
+    progress: Progress = no_progress,
+) -> list[str]:
+    """Export the scans of a reserve into the folders before and after. The second holds the reserve."""
+    assert isinstance(before.measured, FlowResult) and isinstance(after.measured, FlowResult)
+    after = replace(after, reserve=measure_reserve(before.measured, after.measured, check=check))
+    return [
+        f"{when}/{name}"
+        for when, one, ends in (("before", before, (0, 0.5)), ("after", after, (0.5, 1)))
+        for name in export(
+            one, Path(output, when), formats=formats, progress=progress_within(progress, *ends)
+        )
+    ]
 
 
 def _write_dicom(result: Exportable, folder: Path) -> None:

@@ -1,7 +1,7 @@
 """Export from a job's output folder. An edited segmentation is measured anew, so no stale number leaves."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
@@ -33,7 +33,7 @@ from ..io.pcmri.read import Paths, chosen_acquisition, path_list, read_phase_con
 from ..io.result_folder import TISSUES_FILE
 from ..io.segmentation import read_segmentation
 from ..io.volume import read_volume
-from .export import FORMATS, Exportable, export
+from .export import FORMATS, Exportable, export, export_pair
 
 _OTHER_SCAN = (
     "The result was not made from this scan. Give the scan that it was, and its --series if it has several."
@@ -45,15 +45,15 @@ def run_export(
     results: str | PathLike[str],
     output: str | PathLike[str],
     *,
-    series: str | None = None,
+    series: str | Sequence[str] | None = None,
     formats: Collection[str] = FORMATS,
     made: Made | None = None,
     progress: Progress = no_progress,
 ) -> list[str]:
-    """Export what the CTA or flow job wrote to `results`, as `export` does.
+    """Export what the CTA, flow or reserve job wrote to `results`, as `export` does.
 
     Args:
-        scan: What that job was given.
+        scan, series: What that job was given. For a reserve, one of each, or one for each of its scans.
         made: None is ``automatic`` for the network's untouched result, and otherwise ``semiautomatic``.
     """
     folder = Path(results)
@@ -63,6 +63,29 @@ def run_export(
             f"{output} holds a result, whose next run the export would outlive. Choose another output."
         )
     progress(0.0, "Measuring")
+    paths, writing = path_list(scan), progress_within(progress, 0.4, 1)
+    chosen: list[str | None] = [series] if isinstance(series, str) else list(series or ()) or [None]
+    with ExitStack() as files:
+        if record["job"] != "reserve":
+            result = _result(paths, chosen[-1], folder, made, files)
+            return export(result, output, formats=formats, progress=writing)
+        if max(len(paths), len(chosen)) != 2:
+            raise InputError(
+                "A reserve has two scans. Give BEFORE and AFTER, or one folder and --series twice."
+            )
+        before, after = (
+            _result([paths[end]], chosen[end], folder / when, made, files)
+            for end, when in ((0, "before"), (-1, "after"))
+        )
+        check = bool(record["settings"].get("check", True))
+        return export_pair(before, after, output, check=check, formats=formats, progress=writing)
+
+
+def _result(
+    paths: list[Path], series: str | None, folder: Path, made: Made | None, files: ExitStack
+) -> Exportable:
+    """That of one scan. What is unpacked for it lasts as long as `files`."""
+    record = _read_record(folder)
     segmentation = read_segmentation(folder / SEGMENTATION_FILE)
     is_untouched = segmentation_sha256(folder) == record.get("segmentation_sha256")
     settings = record["settings"]
@@ -72,21 +95,17 @@ def run_export(
     reading = read_reading(folder / READING_FILE)
     is_guided = is_guided or (reading and reading.corrections)
     made = made or ("automatic" if is_untouched and record["model"] and not is_guided else "semiautomatic")
-    with ExitStack() as files:
-        if record["job"] == "flow":
-            paths = files.enter_context(all_unpacked(path_list(scan)))
-            result = _flow_result(paths, series, segmentation, record, made)
-        else:
-            path = files.enter_context(unpacked(path_list(scan)[0]))
-            result = _cta_result(path, series or settings.get("series_number"), segmentation, folder, made)
-            result = _with_reading(result, reading, is_current=is_untouched)
-        return export(result, output, formats=formats, progress=progress_within(progress, 0.4, 1))
+    if record["job"] == "flow":
+        return _flow_result(files.enter_context(all_unpacked(paths)), series, segmentation, record, made)
+    path = files.enter_context(unpacked(paths[0]))
+    result = _cta_result(path, series or settings.get("series_number"), segmentation, folder, made)
+    return _with_reading(result, reading, is_current=is_untouched)
 
 
 def _read_record(folder: Path) -> dict[str, Any]:
     try:
         record = json.loads((folder / RESULT_FILE).read_bytes())
-        if record["format_version"] <= RESULT_FORMAT_VERSION and record["job"] in ("cta", "flow"):
+        if record["format_version"] <= RESULT_FORMAT_VERSION and record["job"] in ("cta", "flow", "reserve"):
             return record | {
                 "settings": dict(record["settings"]),
                 "findings": tuple(Finding(**finding) for finding in record["findings"]),
@@ -97,7 +116,7 @@ def _read_record(folder: Path) -> dict[str, Any]:
         pass
     raise InputError(
         f"{folder} is not a result that this version can export. "
-        "Give the output folder of `vesselseg cta` or `vesselseg flow`, or a case's folder of a batch."
+        "Give the output folder of `vesselseg cta`, `flow` or `reserve`, or a case's folder of a batch."
     )
 
 

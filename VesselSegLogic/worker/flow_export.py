@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..core.errors import InputError
 from ..core.phase_contrast import PhaseContrast
-from ..core.progress import Progress, no_progress, progress_within
-from ..flow.quantification.reserve import Reserve, measure_reserve
+from ..core.progress import Progress, no_progress
 from ..flow.quantification.result import FlowResult
 from ..io.export.source import Made
 from ..io.output import staged_output
 from ..io.pcmri.read import chosen_acquisition, read_phase_contrast
 from ..jobs.flow import FlowRequest, write_flow
 from .export_steps import CASE, MOVED, REPORT, add_case, unused
+
+if TYPE_CHECKING:
+    from ..jobs.export import Exportable
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,15 @@ def export_flow(
     one: ExportedScan, formats: tuple[str, ...], output: Path, *, progress: Progress = no_progress
 ) -> None:
     """Write the flow job's files for REPORT, a labelled case for CASE, and otherwise `export`'s formats."""
+    from ..jobs.export import export
+
     if CASE in formats:
         add_case(output, one.scan, one.result.rois)
     elif REPORT in formats:
         with staged_output(unused(output)) as stage:
             write_flow(stage, one.scan, one.result, _settings(one))
     else:
-        _export(one, None, formats, output, progress)
+        export(_exportable(one, formats), output, formats=formats, progress=progress)
 
 
 def export_reserve(
@@ -53,6 +58,7 @@ def export_reserve(
     progress: Progress = no_progress,
 ) -> None:
     """As `export_flow`, with the reserve job's files, and other formats in the folders before and after."""
+    from ..jobs.export import export_pair
     from ..jobs.flow_scans import MeasuredScan, write_reserve
 
     if CASE in formats:
@@ -62,9 +68,8 @@ def export_reserve(
             first, second = (MeasuredScan(one.scan, one.result, _settings(one)) for one in (before, after))
             write_reserve(stage, first, second, check=check)
     else:
-        reserve = measure_reserve(before.result, after.result, check=check)
-        _export(after, reserve, formats, output / "after", progress_within(progress, 0, 0.5))
-        _export(before, None, formats, output / "before", progress_within(progress, 0.5, 1))
+        earlier, later = (_exportable(one, formats) for one in (before, after))
+        export_pair(earlier, later, output, check=check, formats=formats, progress=progress)
 
 
 def _settings(one: ExportedScan) -> dict[str, object]:
@@ -79,16 +84,11 @@ def _settings(one: ExportedScan) -> dict[str, object]:
     return request.settings()
 
 
-def _export(
-    one: ExportedScan, reserve: Reserve | None, formats: tuple[str, ...], output: Path, progress: Progress
-) -> None:
-    from ..jobs.export import Exportable, export
+def _exportable(one: ExportedScan, formats: tuple[str, ...]) -> "Exportable":
+    from ..jobs.export import Exportable
 
     files = _phase_files(one) if "dicom" in formats and one.files else []
-    exportable = Exportable(
-        segmentation=one.result.rois, made=one.made, source_files=files, measured=one.result, reserve=reserve
-    )
-    export(exportable, output, formats=formats, progress=progress)
+    return Exportable(segmentation=one.result.rois, made=one.made, source_files=files, measured=one.result)
 
 
 def _phase_files(one: ExportedScan) -> list[Path]:

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pydicom
 import pytest
-from support.flow_phantom import flow_phantom
+from support.flow_phantom import NECK, flow_phantom
 from support.pcmri_files import write_siemens
 
 from VesselSegLogic import read_segmentation
@@ -80,3 +80,25 @@ def test_formats_may_repeat_and_a_damaged_record_is_refused(measured, tmp_path, 
     (measured / "result.json").write_text('{"job": "flow", "format_version": 1}')
     assert run(*common, tmp_path / "second") == 2
     assert "not a result that this version can export" in capsys.readouterr().err
+
+
+def test_a_reserve_is_exported_from_both_scans_and_never_with_them_swapped(tmp_path, capsys):
+    before, after, results = (tmp_path / name for name in ("before", "after", "results"))
+    for folder, gain in ((before, 1), (after, 1.4)):
+        scan, rois = flow_phantom([replace(t, peak_cm_s=gain * t.peak_cm_s) for t in NECK], frames=2, size=96)
+        write_siemens(scan, folder)
+    write_segmentation(rois, tmp_path / "rois.seg.nrrd")
+    assert run("reserve", before, after, "--rois", tmp_path / "rois.seg.nrrd", "-o", results) == 0
+    for scans, cause in (((after, before), "not made from this scan"), ((before,), "has two scans")):
+        assert run("export", *scans, results, "-o", tmp_path / "out") == 2
+        assert cause in capsys.readouterr().err
+    assert run("export", before, after, results, "-o", tmp_path / "out") == 0
+    assert exported(tmp_path / "out/before")[1]["RICA"] == pytest.approx([NECK[0].flow_ml_min], rel=0.02)
+    report = pydicom.dcmread(tmp_path / "out/after/dicom/measurements.dcm")
+    reserves = [
+        float(item.MeasuredValueSequence[0].NumericValue)
+        for group in report.ContentSequence[-1].ContentSequence
+        for item in group.ContentSequence
+        if "reserve" in item.ConceptNameCodeSequence[0].CodeMeaning.lower()
+    ]
+    assert reserves == pytest.approx([40] * 7, abs=2)
