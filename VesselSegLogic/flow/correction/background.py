@@ -7,7 +7,7 @@ from numpy.polynomial import polynomial
 from scipy import ndimage
 
 from ...core.phase_contrast import PhaseContrast
-from .signal import roughness, window_px
+from .signal import window_px
 
 MIN_STATIC_AREA_MM2 = 1000.0  # more than any vessel, so that steady flow is not taken for tissue
 MAX_ROUGHNESS = 0.15  # in VENC, like the next three
@@ -30,14 +30,14 @@ class Background:
     static: np.ndarray
 
 
-def fit_background(scan: PhaseContrast) -> Background | None:
+def fit_background(scan: PhaseContrast, roughness: np.ndarray) -> Background | None:
     """Fit a second-order surface to the mean velocity of still tissue, or None where there is too little.
 
     Veins and fold-over look still as well, so outliers are rejected with Tukey's biweight while the order
     rises from 0 to 2.
     """
     mean = scan.velocity_cm_s.mean(axis=0) / scan.venc_cm_s
-    candidates = _candidates(scan, mean)
+    candidates = _candidates(scan, mean, roughness)
     if candidates.sum() * scan.pixel_area_mm2 < MIN_STATIC_AREA_MM2:
         return None
     j, i = np.nonzero(candidates)
@@ -56,9 +56,9 @@ def fit_background(scan: PhaseContrast) -> Background | None:
     return Background((surface * scan.venc_cm_s).astype(np.float32), static)
 
 
-def _candidates(scan: PhaseContrast, mean: np.ndarray) -> np.ndarray:
+def _candidates(scan: PhaseContrast, mean: np.ndarray, roughness: np.ndarray) -> np.ndarray:
     """Pixels with signal whose velocity is low, smooth and steady."""
-    rough = ndimage.uniform_filter(roughness(scan), 3)
+    rough = ndimage.uniform_filter(roughness, 3)
     candidates = (rough < MAX_ROUGHNESS) & (np.abs(mean) < MAX_OFFSET)
     if scan.magnitude is None:
         candidates &= (rough > BLANK / 10) | (np.abs(mean) > BLANK)  # Scanners set air to zero.

@@ -13,6 +13,7 @@ from .mean_images import MeanImages, mean_images
 from .motion import motion_findings
 from .resolution import LEAST_NOISE, Passband, passbands
 from .reversal import with_one_sign
+from .signal import roughness
 from .unwrap import exceeds_venc, unwrap
 
 STATIC_SAMPLE = 10_000  # pixels, which give the noise to about 1%
@@ -67,11 +68,15 @@ def correct_scan(scan: PhaseContrast | CorrectedScan) -> CorrectedScan:
     """Turn reversed frames back, undo aliasing and take off the background offset, unless that is done."""
     if isinstance(scan, CorrectedScan):
         return scan
-    signed, sign_findings = with_one_sign(scan)
-    velocity = unwrap(signed)
-    wraps = np.rint((velocity - signed.velocity_cm_s) / (2 * scan.venc_cm_s)).astype(np.int8)
+    rough = roughness(scan)
+    signed, sign_findings = with_one_sign(scan, rough)
+    velocity = unwrap(signed, rough)
+    wraps, moved = np.zeros(velocity.shape, np.int8), np.flatnonzero(velocity != signed.velocity_cm_s)
+    wraps.flat[moved] = np.rint(
+        (velocity.flat[moved] - signed.velocity_cm_s.flat[moved]) / (2 * scan.venc_cm_s)
+    )
     findings = (*scan.findings, *sign_findings, *timing_findings(scan), *[_EXCEEDS_VENC] * exceeds_venc(scan))
-    background = fit_background(signed)
+    background = fit_background(signed, rough)
     static = None
     if background is not None:
         velocity -= background.offset_cm_s

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ...core.findings import Finding
 from ...core.phase_contrast import PhaseContrast
-from .signal import rms_speed, roughness
+from .signal import rms_speed
 from .unwrap import unwrap
 
 MAX_ROUGHNESS = 0.25  # in VENC, like the next one
@@ -18,16 +18,16 @@ MIN_ABRUPTNESS = 5.0  # times the steps before and after, squared; flow that tru
 MIN_OPPOSED_SHARE = 0.05
 
 
-def with_one_sign(scan: PhaseContrast) -> tuple[PhaseContrast, tuple[Finding, ...]]:
+def with_one_sign(scan: PhaseContrast, roughness: np.ndarray) -> tuple[PhaseContrast, tuple[Finding, ...]]:
     """Report frames that mirror their neighbours, and turn them back where that cannot be real flow.
 
     One vessel may reverse abruptly, but arteries and veins never swap directions together.
     """
-    moving = _moving(scan)
+    moving = _moving(scan, roughness)
     phase = scan.velocity_cm_s[:, moving] / scan.venc_cm_s
     flips = _flips_after(np.sin(np.pi * phase))  # The sine takes no notice of wraps, which would hide a flip.
     if flips.any():  # It also changes sign where systole passes the VENC.
-        phase = unwrap(scan, over_time=False)[:, moving] / scan.venc_cm_s
+        phase = unwrap(scan, roughness, over_time=False)[:, moving] / scan.venc_cm_s
         flips = _flips_after(phase)
     if not (flips.any() and scan.is_ordered):
         return scan, ()
@@ -49,9 +49,9 @@ def with_one_sign(scan: PhaseContrast) -> tuple[PhaseContrast, tuple[Finding, ..
     return scan, (Finding("sign_reversed_in_frames", message),)
 
 
-def _moving(scan: PhaseContrast) -> np.ndarray:
+def _moving(scan: PhaseContrast, roughness: np.ndarray) -> np.ndarray:
     """The pixels that move clearly and are not noise."""
-    rough = ndimage.uniform_filter(roughness(scan), 3)
+    rough = ndimage.uniform_filter(roughness, 3)
     return (rough < MAX_ROUGHNESS) & (rms_speed(scan) > np.maximum(MIN_SPEED_TO_NOISE * rough, MIN_SPEED))
 
 

@@ -25,7 +25,9 @@ def exceeds_venc(scan: PhaseContrast) -> bool:
     return scan.is_calibrated and int((np.abs(scan.velocity_cm_s) > limit).sum()) >= MIN_VALUES_BEYOND
 
 
-def unwrap(scan: PhaseContrast, *, over_time: bool = True) -> np.ndarray:
+def unwrap(
+    scan: PhaseContrast, known_roughness: np.ndarray | None = None, *, over_time: bool = True
+) -> np.ndarray:
     """The velocity in cm/s, ``[frame, j, i]``, with multiples of 2 x VENC added where it has wrapped.
 
     Each patch of moving pixels takes the values that join most smoothly to the still tissue around it and to
@@ -35,7 +37,7 @@ def unwrap(scan: PhaseContrast, *, over_time: bool = True) -> np.ndarray:
     if exceeds_venc(scan):
         return scan.velocity_cm_s.copy()
     phase = scan.velocity_cm_s / np.float32(scan.venc_cm_s)
-    rough = roughness(scan)
+    rough = roughness(scan) if known_roughness is None else known_roughness
     tissue = ~air_mask(scan, rough)
     free = _patches_with_jumps(phase, _moving(scan, phase, tissue, rough), tissue)
     velocity = scan.velocity_cm_s.copy()

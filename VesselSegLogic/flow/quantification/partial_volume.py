@@ -54,7 +54,7 @@ _PRIORS = Tube(
 )
 _MEAN, _SD, _CORRELATION, _STEP = np.array(_PRIORS, dtype=float).T
 _NUDGE = 0.02 * _STEP
-ROUNDS = 7
+ROUNDS = 5
 # What no tube explains, as shares of the core's velocity, a magnitude, a noise level and tissue's signal.
 VELOCITY_ERROR, MAGNITUDE_ERROR, QUIETNESS_ERROR, TEXTURE = 0.03, 0.03, 0.15, 0.2
 SHAPE_ERROR = 0.1  # of the core's velocity, outside an ellipse

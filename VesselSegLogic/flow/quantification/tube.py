@@ -73,7 +73,9 @@ class Tube(NamedTuple):
     def leaning(self) -> "Tube":
         """A single upright tube as a rounder one that leans. From upright, a fit seldom finds the lean."""
         elongation = math.hypot(self.stretch, self.shear)
-        lean = math.sqrt((math.hypot(1, 2 * LEAN_SHARE * elongation / USUAL_TILT) - 1) / 2) / (elongation or 1)
+        lean = math.sqrt((math.hypot(1, 2 * LEAN_SHARE * elongation / USUAL_TILT) - 1) / 2) / (
+            elongation or 1
+        )
         return self._replace(
             stretch=self.stretch * SHAPE_SHARE,
             shear=self.shear * SHAPE_SHARE,

@@ -77,11 +77,15 @@ def _segment(corrected: CorrectedScan, model: Model, device: torch.device) -> Se
     scan = corrected.scan
     stored = _stored_grid(scan)
     *rivals, candidates = _readings(corrected, runnable(model.network, device))
-    points = stored.points()
-    lumen, numbers = candidates.at(points)
-    naming = _naming(corrected, candidates, points, numbers * (lumen > 0.5), model)
+    (rows, columns), near = stored.part_under(candidates.grid)
+    lumen, numbers = candidates.at(near.points())
+    naming = _naming(corrected, candidates, numbers * (lumen > 0.5), stored, model)
     pixels = {name: np.nonzero(numbers == index + 1) for name, index in naming.chosen.items()}
-    territories = {name: Territory(j, i, lumen[j, i]) for name, (j, i) in pixels.items() if len(j)}
+    territories = {
+        name: Territory(rows.start + j, columns.start + i, lumen[j, i])
+        for name, (j, i) in pixels.items()
+        if len(j)
+    }
     remedy = venc_too_low(scan.venc_cm_s) if scan.venc_cm_s < LOWEST_VENC_CM_S else REMEDY
     is_one_side = _shows_one_side(scan, stored, territories)
     if not territories or _support(candidates) < (LEAST_SUPPORT_OF_A_SIDE if is_one_side else LEAST_SUPPORT):
@@ -151,16 +155,21 @@ def _pulsatility(waveforms: np.ndarray) -> np.ndarray:
 
 
 def _naming(
-    corrected: CorrectedScan, candidates: Candidates, points: torch.Tensor, numbers: np.ndarray, model: Model
+    corrected: CorrectedScan, candidates: Candidates, numbers: np.ndarray, stored: Grid, model: Model
 ) -> Naming:
-    """Name the candidates, whose lumens are numbered from 1 at the `points` of the scan's own grid."""
+    """Name the candidates, whose lumens are numbered from 1 on the part of the scan under their grid."""
+    box, near = stored.part_under(candidates.grid)
     scan, names, inside = corrected.scan, candidates.names, numbers > 0
     shares_mm2 = scan.pixel_area_mm2 * (numbers[inside, None] == np.arange(1, len(names) + 1))
     areas_mm2 = shares_mm2.sum(0)
-    waveforms = candidates.sign * ML_MIN_PER_CM_S_MM2 * corrected.velocity_cm_s[:, inside] @ shares_mm2
+    waveforms = (
+        candidates.sign * ML_MIN_PER_CM_S_MM2 * corrected.velocity_cm_s[:, *box][:, inside] @ shares_mm2
+    )
     flows = waveforms.mean(0)
     if (layout := model.stages.get("layout")) and inside.any():
-        places = (points.numpy()[inside] - candidates.grid.centre_mm).T @ shares_mm2 / (areas_mm2 + 1e-9)
+        places = (
+            (near.points().numpy()[inside] - candidates.grid.centre_mm).T @ shares_mm2 / (areas_mm2 + 1e-9)
+        )
         acquired_mm2 = scan.pixel_area_mm2 * math.prod(band.zero_filling for band in corrected.passbands)
         noise = (
             ML_MIN_PER_CM_S_MM2 * corrected.noise_cm_s * np.sqrt(areas_mm2 * acquired_mm2 / len(waveforms))
