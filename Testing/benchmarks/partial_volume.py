@@ -48,3 +48,5 @@ if __name__ == "__main__":
         )
         rows = pd.DataFrame(changes(without_offset(scan), rois))
         print(rows.pivot_table("change", ["magnitude", "method", "vessel"], "px").round(1))
+        sizes = rows.change.abs().groupby([rows.magnitude, rows.method])
+        print(sizes.agg(given="count", within_5=lambda size: (size <= 5).sum(), mean="mean").round(1))

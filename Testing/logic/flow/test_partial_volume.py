@@ -56,6 +56,14 @@ def test_the_region_only_says_which_vessel_is_meant(neck, change):
     assert drawn.flows_ml_min == pytest.approx(measure_flow(neck.scan, neck.truth).flows_ml_min, abs=5)
 
 
+@pytest.mark.parametrize("frames", [1, 3, 10])
+@pytest.mark.parametrize("tissue", [0.5, 1])
+def test_tubes_without_partial_volume_keep_their_flow_without_a_magnitude(frames, tissue):
+    scan, rois = flow_phantom(frames=frames, tissue=tissue)
+    flows = measure_flow(replace(scan, magnitude=None), rois).flows_ml_min
+    assert flows == pytest.approx({tube.name: tube.flow_ml_min for tube in NECK}, rel=0.03)
+
+
 def test_the_corrected_waveform_has_the_true_pulse(neck):
     fine = simulate_neck(1, group="moyamoya", protocol=replace(SMALL, pixel_mm=0.3, inflow_gain=0.3, snr=100))
     true = measure_flow(fine.scan, fine.truth, correct_partial_volume=False)

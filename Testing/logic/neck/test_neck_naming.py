@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 
 from VesselSegLogic.flow.segmentation.branches import checked_by_size
+from VesselSegLogic.flow.segmentation.layout import VesselTable, swings, weighed_by_layout
 from VesselSegLogic.flow.segmentation.naming import LONE_ODDS, name_arteries
 from VesselSegLogic.flow.segmentation.network_output import NAMED
-from VesselSegLogic.flow.segmentation.pulsatility import weighed_by_pulsatility
+from VesselSegLogic.networks.model import load_model
 
 
 def vessels(*chances):
@@ -55,15 +57,42 @@ def test_a_lone_carotid_is_the_internal_one_only_on_good_odds():
     assert name_arteries(sure, lone_odds=LONE_ODDS).chosen == {"RICA": 0}
 
 
-def test_a_lone_carotid_is_named_by_its_pulse_against_the_other_sides():
-    names, beat = (
-        vessels({"RICA": 0.5, "RECA": 0.5}, {"LICA": 1}, {"LECA": 1}),
-        np.sin(np.arange(10))[:, None],
-    )
-    for swing, name in ((0.3, "RICA"), (0.6, "RECA")):
-        waveforms = -200 * (1 + beat * [swing, 0.3, 0.6])
-        assert name_arteries(weighed_by_pulsatility(names, waveforms, np.ones(3))).chosen[name] == 0
-    assert np.array_equal(weighed_by_pulsatility(names, waveforms[:1], np.ones(3)), names)
+# Right and anterior in mm, area, flow, and the swing's share of the flow.
+TEXTBOOK = {
+    "LICA": (-27, 2, 18, 250, 0.7),
+    "LECA": (-30, 11, 11, 110, 1.6),
+    "RVA": (15, -10, 9, 90, 0.85),
+    "LVA": (-15, -10, 10, 105, 0.85),
+    "right jugular": (34, -2, 40, -350, 0.1),
+    "left jugular": (-34, -2, 30, -250, 0.1),
+}
+
+
+def named_by_layout(lone, chances):
+    rows = np.array([lone, *TEXTBOOK.values()], float)
+    right, anterior, area, flow, share = rows.T
+    table = VesselTable(right, anterior, area, flow, share * flow, np.full(len(rows), 2.0))
+    names = vessels(chances, *({name: 1} for name in TEXTBOOK))
+    weighed = weighed_by_layout(names, table, load_model("flow").stages["layout"].network)
+    return [name for name, index in name_arteries(weighed).chosen.items() if index == 0]
+
+
+@pytest.mark.parametrize(
+    ("lone", "name"), [((27, 2, 17, 230, 0.7), "RICA"), ((30, 11, 14, 170, 1.4), "RECA")]
+)
+def test_a_lone_carotid_is_named_by_its_place_and_pulse_against_the_other_side(lone, name):
+    assert named_by_layout(lone, {"RICA": 0.5, "RECA": 0.5}) == [name]
+
+
+def test_an_image_network_that_is_sure_overrules_the_layout():
+    assert named_by_layout((30, 11, 14, 170, 1.4), {"RICA": 1}) == ["RICA"]
+
+
+def test_the_swing_is_the_flow_of_a_vessel_that_pulses_like_the_carotids():
+    names, beat = vessels({"RICA": 1}, {"RECA": 1}, {}), np.sin(np.arange(8) * np.pi / 4)[:, None]
+    waveforms = [200, 100, -50] + beat * [40, 50, 0]
+    assert swings(names, waveforms) == pytest.approx([400 / 3, 500 / 3, 0], abs=1e-6)
+    assert not swings(names, waveforms[:1]).any()
 
 
 def by_size(*sized):

@@ -18,7 +18,7 @@ from VesselSegLogic.flow.segmentation.rim_patches import (
 )
 from VesselSegLogic.networks.migration import planned_spec
 from VesselSegLogic.networks.model import load_model, model_bytes
-from VesselSegLogic.training.neck import Protocol, rim_task, simulate_neck
+from VesselSegLogic.training.neck import Protocol, layout_task, rim_task, simulate_neck
 
 SMALL = Protocol(frames=3, field_of_view_mm=(90, 110), off_centre_mm=(0, 0))
 LOG_ODDS, FLOWS = np.array([9, 9, 9, 2, 1, -1, -2, -9.0]), np.array([30, 30, 30, 10, 10, 10, 10, 10.0])
@@ -86,13 +86,14 @@ def test_the_autocorrelation_of_the_noise_shows_interpolation():
     assert sharp < 0.1 and blurred > 0.4
 
 
-def test_the_rim_network_is_trained_to_a_file_like_the_bundled_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(rim_task, "VALIDATION_NECKS", 1)
+@pytest.mark.parametrize(("role", "task"), [("rim", rim_task), ("layout", layout_task)])
+def test_a_stage_is_trained_to_a_model_that_differs_in_it_alone(tmp_path, monkeypatch, role, task):
+    monkeypatch.setattr(task, "VALIDATION_NECKS", 1)
     path = tmp_path / "ours.safetensors"
-    assert (
-        main(["train", "flow", "--stage", "rim", "--steps", "5", "--batch-size", "4", "-o", str(path)]) == 0
-    )
-    assert load_model("flow", path).stages["rim"].network.context[-1].weight.any()
+    assert main(["train", "flow", "--stage", role, "--steps", "5", "--batch-size", "4", "-o", str(path)]) == 0
+    ours, bundled = load_model("flow", path).stages, load_model("flow").stages
+    assert [name for name in bundled if ours[name].sha256 != bundled[name].sha256] == [role]
+    assert role != "rim" or ours[role].network.context[-1].weight.any()
 
 
 def test_an_artery_is_judged_with_the_others_of_its_scan_and_with_no_other_scan():
