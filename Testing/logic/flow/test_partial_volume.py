@@ -79,6 +79,18 @@ def test_the_noise_shows_the_true_resolution(factor):
     assert [band.zero_filling for band in bands] == pytest.approx([factor] * 2, rel=0.12)
 
 
+@pytest.mark.parametrize("has_magnitude", [True, False])
+def test_air_that_the_scanner_set_to_zero_is_no_still_tissue(has_magnitude):
+    protocol = Protocol(
+        frames=2, pixel_mm=1, field_of_view_mm=(260, 260), snr=12, offset_cm_s=2, has_magnitude=has_magnitude
+    )
+    noisy, blanked = (simulate_neck(3, protocol=replace(protocol, masked_air=on)) for on in (False, True))
+    first, second = correct_scan(noisy.scan), correct_scan(blanked.scan)
+    assert second.noise_cm_s == pytest.approx(first.noise_cm_s, rel=0.1)
+    flows = measure_flow(second, blanked.truth).flows_ml_min
+    assert flows == pytest.approx(measure_flow(first, noisy.truth).flows_ml_min, rel=0.03)
+
+
 def test_other_regions_keep_the_plain_sum(neck):
     result = measure_flow(neck.scan, replace(neck.truth, names={**neck.truth.names, 3: "Branch"}))
     branch = result.vessels[2]

@@ -60,9 +60,11 @@ def _candidates(scan: PhaseContrast, mean: np.ndarray, roughness: np.ndarray) ->
     """Pixels with signal whose velocity is low, smooth and steady."""
     rough = ndimage.uniform_filter(roughness, 3)
     candidates = (rough < MAX_ROUGHNESS) & (np.abs(mean) < MAX_OFFSET)
-    if scan.magnitude is None:
-        candidates &= (rough > BLANK / 10) | (np.abs(mean) > BLANK)  # Scanners set air to zero.
-    else:
+    measured = candidates & ((rough > BLANK / 10) | (np.abs(mean) > BLANK)) & scan.velocity_cm_s.any(axis=0)
+    # Scanners set air to zero, however bright its noise. Only in a drawn phantom is all tissue zero too.
+    if scan.magnitude is None or measured.sum() * scan.pixel_area_mm2 >= MIN_STATIC_AREA_MM2:
+        candidates = measured
+    if scan.magnitude is not None:
         brightness = scan.magnitude.mean(axis=0)
         candidates &= brightness > MIN_BRIGHTNESS * np.percentile(brightness, 99)
     if scan.frame_count > 2 and candidates.any():
