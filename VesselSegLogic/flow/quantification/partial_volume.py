@@ -54,7 +54,7 @@ _PRIORS = Tube(
 )
 _MEAN, _SD, _CORRELATION, _STEP = np.array(_PRIORS, dtype=float).T
 _NUDGE = 0.02 * _STEP
-ROUNDS = 5
+MOST_ROUNDS, SETTLED = 10, 0.25  # of the longest step
 # What no tube explains, as shares of the core's velocity, a magnitude, a noise level and tissue's signal.
 VELOCITY_ERROR, MAGNITUDE_ERROR, QUIETNESS_ERROR, TEXTURE = 0.03, 0.03, 0.15, 0.2
 SHAPE_ERROR = 0.1  # of the core's velocity, outside an ellipse
@@ -106,7 +106,7 @@ def fit_arteries(
     shared, own = np.diag(_SD**2 * _CORRELATION), np.diag(_SD**2 * (1 - _CORRELATION))
     prior = np.linalg.inv(np.kron(np.ones((count, count)), shared) + np.kron(np.eye(count), own))
     damping = np.diag(np.tile(_STEP**-2, count))
-    for _ in range(ROUNDS):
+    for _ in range(MOST_ROUNDS):
         matches = [_match(patch, tube) for patch, tube in zip(patches, tubes, strict=True)]
         precision = prior + linalg.block_diag(*(match.curvature for match in matches))
         slope = prior @ (tubes - means).ravel() + np.hstack([match.slope for match in matches])
@@ -114,6 +114,8 @@ def fit_arteries(
         steps /= np.maximum((abs(steps) / _STEP).max(axis=1, keepdims=True), 1)
         steps[:, -2:] = (tubes + steps)[:, -2:].clip(0.5, 1) - tubes[:, -2:]  # Encoding and dephasing.
         tubes = tubes + steps
+        if (abs(steps) < SETTLED * _STEP).all():
+            break
     covariance = np.linalg.inv(precision).reshape(*tubes.shape, *tubes.shape)
     return [
         _artery(corrected, patches[k], Tube(*tubes[k]), matches[k], steps[k], covariance[k, :, k])
