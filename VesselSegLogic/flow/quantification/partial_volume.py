@@ -53,7 +53,7 @@ _PRIORS = Tube(
     dephasing=_Prior(0.75, 0.25, 0.99, 0.2),
 )
 _MEAN, _SD, _CORRELATION, _STEP = np.array(_PRIORS, dtype=float).T
-_NUDGE = 0.02 * _STEP
+_NUDGE = Tube(*(0.02 * _STEP))
 MOST_ROUNDS, SETTLED = 10, 0.25  # of the longest step
 # What no tube explains, as shares of the core's velocity, a magnitude, a noise level and tissue's signal.
 VELOCITY_ERROR, MAGNITUDE_ERROR, QUIETNESS_ERROR, TEXTURE = 0.03, 0.03, 0.15, 0.2
@@ -152,8 +152,14 @@ class _Match:
     curvature: np.ndarray
 
 
+def _nudges(patch: Patch) -> np.ndarray:
+    """That of the speed goes with the flow, so that the stored sign changes nothing."""
+    return np.array(_NUDGE._replace(speed=math.copysign(_NUDGE.speed, patch.start.speed)))
+
+
 def _match(patch: Patch, tube: np.ndarray) -> _Match:
-    tubes = Tube(*np.vstack([tube, tube + np.diag(_NUDGE)]).T.astype(np.float32)[..., None, None, None])
+    nudges = _nudges(patch)
+    tubes = Tube(*np.vstack([tube, tube + np.diag(nudges)]).T.astype(np.float32)[..., None, None, None])
     echo, magnitude = patch.imager.echoes(tubes, patch.pulse, patch.unit_cm_s, patch.venc_cm_s)
     depth = Tube(*tube).locate(patch.y_mm, patch.x_mm)[1] / patch.acquired_mm
     outside = np.clip(0.5 - depth, 0, 1).astype(np.float32)
@@ -184,7 +190,7 @@ def _match(patch: Patch, tube: np.ndarray) -> _Match:
         )
         sd = np.sqrt(0.5 / patch.freedom + QUIETNESS_ERROR**2 + (TEXTURE * outside) ** 2)
         parts.append(((expected - np.log(patch.quietness + 1e-9)) / sd, use * (patch.quietness > 0)))
-    slopes, curvatures = zip(*(_robust_terms(*part, depth > 0) for part in parts), strict=True)
+    slopes, curvatures = zip(*(_robust_terms(*part, depth > 0, nudges) for part in parts), strict=True)
     return _Match(excess, signal, noise, np.sum(slopes, axis=0), np.sum(curvatures, axis=0))
 
 
@@ -195,7 +201,9 @@ def _clear_of_neighbours(patch: Patch, stray_cm_s: np.ndarray, depth: np.ndarray
     return np.where(beside, np.clip(depth - 0.3, 0.02, 1), 1)
 
 
-def _robust_terms(errors: np.ndarray, use: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _robust_terms(
+    errors: np.ndarray, use: np.ndarray, inside: np.ndarray, nudges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The slope and curvature of Cauchy's loss, for errors in standard deviations, ``[tube, time, j, i]``.
 
     Where the lumen, or what is around it, errs more than expected throughout, it counts for that much less.
@@ -206,7 +214,7 @@ def _robust_terms(errors: np.ndarray, use: np.ndarray, inside: np.ndarray) -> tu
     )
     variance = np.maximum(np.where(inside, within, around) / 0.7, 1)  # It is 0.7 for a standard normal error.
     weights = (use / (variance + (errors[0] / OUTLIER_SD) ** 2)).ravel()
-    jacobian = (errors[1:] - errors[0]).reshape(len(_NUDGE), -1) / _NUDGE[:, None]
+    jacobian = (errors[1:] - errors[0]).reshape(len(nudges), -1) / nudges[:, None]
     return jacobian @ (weights * errors[0].ravel()), (jacobian * weights) @ jacobian.T
 
 
@@ -220,7 +228,7 @@ def _artery(
 ) -> FittedArtery:
     """The tube's flow, and the flow that its image leaves over, so that a lumen need not be an ellipse."""
     excess = match.excess_cm_s[0] + np.tensordot(
-        step / _NUDGE, match.excess_cm_s[1:] - match.excess_cm_s[0], 1
+        step / _nudges(patch), match.excess_cm_s[1:] - match.excess_cm_s[0], 1
     )
     depth_mm = tube.locate(patch.y_mm, patch.x_mm)[1]
     depth = depth_mm / patch.acquired_mm

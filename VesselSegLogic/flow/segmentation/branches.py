@@ -18,11 +18,13 @@ MATCHING_SHARE = 0.6
 """With this share of the other side's flow it is no branch: both are small, as in a child."""
 
 
-def checked_by_size(naming: Naming, areas_mm2: np.ndarray, flows_ml_min: np.ndarray) -> Naming:
+def checked_by_size(
+    naming: Naming, areas_mm2: np.ndarray, flows_ml_min: np.ndarray, *, only_doubt: bool = False
+) -> Naming:
     """Take the name from an external carotid that is as narrow and as weak as a branch.
 
     One that is either is doubted, and so is a narrow common carotid. The areas and flows are those of all
-    candidates.
+    candidates. With `only_doubt`, as where the naming has weighed the sizes already, every name stays.
     """
     flows = {name: abs(flows_ml_min[index]) for name, index in naming.chosen.items()}
     for name, other in (("RECA", "LECA"), ("LECA", "RECA")):
@@ -31,7 +33,7 @@ def checked_by_size(naming: Naming, areas_mm2: np.ndarray, flows_ml_min: np.ndar
         if name not in flows or may_be_swapped or flows[name] > MATCHING_SHARE * flows.get(other, np.inf):
             continue
         is_narrow = areas_mm2[naming.chosen[name]] < BRANCH_AREA_MM2
-        if is_narrow and flows[name] < BRANCH_FLOW_ML_MIN:
+        if is_narrow and flows[name] < BRANCH_FLOW_ML_MIN and not only_doubt:
             naming = _unnamed(naming, name)
         elif is_narrow or flows[name] < DOUBTFUL_FLOW_ML_MIN:
             naming = _doubted(naming, name, "a branch")

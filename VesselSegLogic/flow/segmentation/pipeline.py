@@ -179,7 +179,7 @@ def _naming(
         naming = name_arteries(weighed_by_layout(names, table, layout.network), lone_odds=LONE_ODDS)
     else:
         naming = name_arteries(names, _pulsatility(waveforms) if resolves_pulse(scan) else None)
-    return checked_by_size(naming, areas_mm2, flows)
+    return checked_by_size(naming, areas_mm2, flows, only_doubt=bool(layout))
 
 
 def _shows_one_side(scan: PhaseContrast, stored: Grid, territories: Mapping[str, Territory]) -> bool:
