@@ -137,6 +137,14 @@ def test_unseen_stretches_of_the_main_arteries_come_first_and_then_the_longer_on
     assert [lesion.vessel for lesion in result.lesions] == ["RCCA", "LCCA", "RSA"]
 
 
+def test_the_definition_follows_a_point_out_of_the_skull():
+    vertebral = replace(route("RVA", 2), segments=("V4",) * 70 + ("V2",) * 70)
+    result = result_of(vertebral)
+    moved = edits.move_points(result, "RVA-1", narrowest=110).lesion("RVA-1")
+    assert (result.lesions[0].stenosis.definition, moved.segment) == ("WASID", "V2")
+    assert moved.stenosis.definition == "adjacent normal artery"
+
+
 def test_a_tapering_tip_that_is_no_finding_gives_its_row_no_grade_but_stays_in_the_range():
     whole = route("RCCA")
     sizes = np.interp(whole.distance_mm, (0, 4), (2.3, 5))
