@@ -7,7 +7,9 @@ from typing import Any
 
 from ..core.findings import Finding
 from ..core.volume import Volume
+from ..cta.lumen.edits import WITH_CALIPERS
 from ..cta.lumen.result import DISMISSED, UNSEEN, ArteryLumen, LumenResult, capitalized, full_name
+from ..cta.lumen.summary import own_figure
 from ..cta.lumen.tables import lumen_rows
 from ..cta.reading.angiogram import Angiogram
 from ..cta.reading.reading import Reading
@@ -17,6 +19,7 @@ from .cta_summary import (
     further_notes,
     lesion_details,
     lesion_heading,
+    listed_lesions,
     summary_lines,
     verdict_of,
 )
@@ -68,6 +71,8 @@ def write_cta_report(
         lesion_images=lesion_images(scan, reading, angiogram),
         slabs=slab_images(angiogram),
         uri=rgb_uri,
+        lesions=listed_lesions(lumen),
+        footer="".join(f"\\{ord(letter):06x}" for letter in reading.case_label),  # Escaped for CSS.
         heading=lesion_heading,
         details=lesion_details,
         named=_named,
@@ -92,9 +97,11 @@ def _cells(lumen: LumenResult, artery: ArteryLumen, row: Mapping[str, Any]) -> d
     }
     if row["length_mm"]:
         cells["assessed"] = f"{row['measured_length_mm']:.0f} of {row['length_mm']:.0f}"
-    if not (stenosis := artery.stenosis):
+    if not (stenosis := own_figure(lumen, artery)):
         return cells
-    return {**cells, **vars(stenosis), "range": stenosis.span, "definition": stenosis.definition.split()[0]}
+    cells |= {**vars(stenosis), "range": stenosis.span, "definition": stenosis.definition.split()[0]}
+    is_drawn = any(one.stenosis is stenosis and one.remark == WITH_CALIPERS for one in lumen.lesions)
+    return cells | {"area_percent": None} if is_drawn else cells
 
 
 def _profiles(lumen: LumenResult) -> Iterator[Chart]:

@@ -1,32 +1,40 @@
 """The few lines that answer the surgeon's questions, for the report and the DICOM report."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ..core.findings import Finding
 from ..core.volume import Volume
-from ..cta.lumen.anatomy import BRANCHING, definition_at, is_upstream, kind_of, opposite_of
+from ..cta.lumen.anatomy import BRANCHING, COMMUNICATING, definition_at, is_upstream, kind_of, opposite_of
 from ..cta.lumen.result import (
-    DISMISSED,
     EDITED,
     HIGHEST_PERCENT,
     MILD_FROM_PERCENT,
     NASCET,
+    NEAR_OCCLUSION,
     NOT_ASSESSED,
     NOT_EVALUATED,
     NOT_FOUND,
     NOT_TRACED,
     OCCLUSION,
-    STENOSIS,
     UNSEEN,
     ArteryLumen,
     Lesion,
     LumenResult,
+    Stenosis,
     capitalized,
     full_name,
 )
-from ..cta.lumen.summary import NEVER_GRADED, is_side_stretch, standing_lesions, where_in, with_lesions
+from ..cta.lumen.summary import (
+    NEVER_GRADED,
+    figure_elsewhere,
+    is_side_stretch,
+    own_figure,
+    standing_lesions,
+    where_in,
+)
 from ..cta.reading.reading import Reading
 
 PARTLY_SEEN = "partly seen"
@@ -79,11 +87,20 @@ def is_narrowed(lesion: Lesion) -> bool:
 
 
 def verdict_of(lumen: LumenResult, artery: ArteryLumen) -> str:
-    """An artery's grade, or why it has none. It is not called normal while a part may hide a stenosis."""
+    """An artery's grade, or why it has none. It is not called normal while much of it is unseen."""
     if not artery.stenosis:
         return NOT_FOUND if artery.status == NOT_TRACED else artery.status
-    is_normal = round(artery.stenosis.percent) < MILD_FROM_PERCENT
-    return PARTLY_SEEN if is_normal and _may_hide_more(lumen, artery) else artery.stenosis.grade
+    if round(artery.stenosis.percent) >= MILD_FROM_PERCENT:
+        return artery.stenosis.grade
+    own = (one for one in standing_lesions(lumen) if one.vessel == artery.vessel)
+    is_partly_seen = _may_hide_more(own, artery.stenosis) or not own_figure(lumen, artery)
+    return PARTLY_SEEN if is_partly_seen else artery.stenosis.grade
+
+
+def listed_lesions(lumen: LumenResult) -> list[Lesion]:
+    """All of them, but an artery's unseen stretches as one unless the reader has worked on them."""
+    plain = [one for one in lumen.lesions if one.kind == UNSEEN and not (one.review or one.comment)]
+    return [*(one for one in lumen.lesions if one not in plain), *_merged(plain)]
 
 
 def lesion_heading(lesion: Lesion) -> str:
@@ -117,38 +134,42 @@ def _graded(lesion: Lesion, where: str = "") -> str:
     return lesion.summary + where + (f", {lesion.grade}" if lesion.stenosis and is_narrowed(lesion) else "")
 
 
-def _may_hide_more(lumen: LumenResult, artery: ArteryLumen) -> bool:
-    percent = max(artery.stenosis.percent if artery.stenosis else 0, MILD_FROM_PERCENT)
-    return any(
-        (one.vessel, one.kind) == (artery.vessel, UNSEEN) and (one.high_percent or 0) > percent
-        for one in standing_lesions(lumen)
-    )
+def _may_hide_more(lesions: Iterable[Lesion], figure: Stenosis) -> bool:
+    percent = max(figure.percent, MILD_FROM_PERCENT)
+    return any(one.kind == UNSEEN and (one.high_percent or 0) > percent for one in lesions)
 
 
 def _carotid(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:
-    """The figure of the neck, which a worse stenosis inside the skull must not stand in for."""
+    """The figure of the neck, which no lesion inside the skull must stand in for."""
     if vessel not in {artery.vessel for artery in lumen.arteries}:
         return _why_absent(lumen, vessel, scan)
-    own = [one for one in lumen.lesions if one.vessel == vessel]
-    neck = [
-        one
-        for one in own
-        if one.kind not in (STENOSIS, UNSEEN) or definition_at(vessel, one.segment) == NASCET
-    ]
-    lumen = lumen if neck == own else with_lesions(lumen, neck, [vessel])
-    artery = lumen.artery(vessel)
-    if not (stenosis := artery.stenosis):
-        return f"{verdict_of(lumen, artery)}, so there is no NASCET figure"
-    route = artery.profile
-    if route and definition_at(vessel, route.segments[stenosis.narrowest]) != NASCET:
-        return "no NASCET figure, as only its part in the skull was measured"
-    lesion = next((one for one in neck if one.stenosis and one.stenosis.percent == stenosis.percent), None)
-    text = stenosis.summary
-    if lesion and lesion.review != DISMISSED:  # The row's range would also allow for unseen stretches.
-        text = _graded(lesion, where_in(lesion.segment))
-    if stenosis.definition != NASCET:
+    artery, own = lumen.artery(vessel), [one for one in standing_lesions(lumen) if one.vessel == vessel]
+    neck = [one for one in own if one.kind == NEAR_OCCLUSION or definition_at(vessel, one.segment) == NASCET]
+    if closed := next((one for one in neck if one.kind in (OCCLUSION, NEAR_OCCLUSION)), None):
+        return f"{closed.grade}, so there is no NASCET figure"
+    beyond = "".join(f"; occluded{where_in(one.segment)}" for one in own if one.kind == OCCLUSION)
+    worst = max(
+        (one for one in neck if one.stenosis),
+        key=lambda one: one.stenosis.percent if one.stenosis else 0,
+        default=None,
+    )
+    if not (figure := worst.stenosis if worst else figure_elsewhere(lumen, artery)):
+        why = (
+            verdict_of(lumen, artery)
+            if artery.status in (NOT_TRACED, NOT_ASSESSED)
+            else "not measured in the neck"
+        )
+        return f"{why}, so there is no NASCET figure{beyond}"
+    if (
+        not worst
+        and artery.profile
+        and definition_at(vessel, artery.profile.segments[figure.narrowest]) != NASCET
+    ):
+        return f"no NASCET figure, as only its part in the skull was measured{beyond}"
+    text = _graded(worst, where_in(worst.segment)) if worst else figure.summary
+    if figure.definition != NASCET:
         text = f"no NASCET figure, as its reference was not measured; {text}"
-    return text + "; a part that was not seen could hide more" * _may_hide_more(lumen, artery)
+    return text + "; a part that was not seen could hide more" * _may_hide_more(neck, figure) + beyond
 
 
 def _why_absent(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:
@@ -168,17 +189,13 @@ def _left_out(lumen: LumenResult, standing: list[Lesion], scan: Volume | None) -
     rows |= {name: _why_absent(lumen, name, scan) for name in _MAIN_ARTERIES if name not in rows}
     reasons = (NOT_ASSESSED, NOT_FOUND, f"{_OUTSIDE}, or {NOT_FOUND}", _OUTSIDE)
     unseen = [one for one in standing if one.kind == UNSEEN and rows.get(one.vessel) not in reasons]
-    main = [one for one in unseen if not is_side_stretch(one)]
-    parts = [
-        _stretches([one for one in main if one.vessel == vessel])
-        for vessel in dict.fromkeys(one.vessel for one in main)
-    ]
+    parts = [_stretch(one) for one in _merged(one for one in unseen if not is_side_stretch(one))]
     parts.append(_listed([one.vessel for one in unseen if is_side_stretch(one)]))
+    for reason in reasons:
+        if names := [name for name in rows if rows[name] == reason and kind_of(name) not in COMMUNICATING]:
+            yield f"{capitalized(reason)}: {_listed(names)}."
     if unseen:
         yield f"Parts not seen: {'; '.join(filter(None, parts))}."
-    for reason in reasons:
-        if names := [name for name, verdict in rows.items() if verdict == reason]:
-            yield f"{capitalized(reason)}: {_listed(names)}."
 
 
 def _listed(vessels: list[str]) -> str:
@@ -192,13 +209,27 @@ def _listed(vessels: list[str]) -> str:
     return ", ".join(dict.fromkeys(names))
 
 
-def _stretches(own: list[Lesion]) -> str:
-    lengths_mm = [one.length_mm for one in own if one.length_mm]
-    length = f"{max(sum(lengths_mm), 1):.0f} mm" if len(lengths_mm) == len(own) else ""
-    facts = ", ".join(
-        filter(None, (length, " and ".join(dict.fromkeys(one.cause for one in own if one.cause))))
-    )
-    return full_name(own[0].vessel) + (f" ({facts})" if facts else "")
+def _merged(stretches: Iterable[Lesion]) -> list[Lesion]:
+    """One unseen stretch for all those of each artery."""
+    by_vessel: dict[str, list[Lesion]] = {}
+    for one in stretches:
+        by_vessel.setdefault(one.vessel, []).append(one)
+    return [
+        replace(
+            own[0],
+            segment=" and ".join(dict.fromkeys(one.segment for one in own if one.segment)),
+            cause=", ".join(dict.fromkeys(one.cause for one in own if one.cause)),
+            remark=" ".join(dict.fromkeys(one.remark for one in own if one.remark)),
+            length_mm=sum(one.length_mm or 0 for one in own) if all(one.length_mm for one in own) else None,
+            high_percent=max(one.high_percent or 0 for one in own),
+        )
+        for own in by_vessel.values()
+    ]
+
+
+def _stretch(one: Lesion) -> str:
+    facts = ", ".join(filter(None, (f"{max(one.length_mm, 1):.0f} mm" if one.length_mm else "", one.cause)))
+    return full_name(one.vessel) + (f" ({facts})" if facts else "")
 
 
 def _sentence(parts: list[str]) -> str:

@@ -17,7 +17,7 @@ from ..core.volume import Point, Volume, shifted
 from ..cta.lumen.result import LumenResult
 from ..cta.options import CtaOptions
 from ..cta.reading.angiogram import Angiogram, angiogram_of
-from ..cta.reading.gaps import clot_of
+from ..cta.reading.gaps import clot_of, is_still_open
 from ..cta.reading.reading import the_artery
 from ..scene.cropping import Packed, cropped, packed
 
@@ -111,7 +111,13 @@ def trace(
     after, length_mm = trace_artery(scan, before, points, name, tissues and _on_grid(_labels(tissues), scan))
     traced = "an unnamed artery" if name == UNNAMED.name else the_artery(name)
     words = f"Bridged a gap in {traced}." if is_gap else f"Traced {length_mm:.0f} mm of {traced}."
-    return Corrected(packed(before), packed(after), measure(scan, after, earlier, progress=progress), words)
+    lumen = measure(scan, after, earlier, progress=progress)
+    if is_gap and is_still_open(lumen, name, np.array(points)):
+        raise InputError(
+            "No lumen was found across the gap, so nothing was changed. "
+            "Trace it through several points, or call the finding an occlusion."
+        )
+    return Corrected(packed(before), packed(after), lumen, words)
 
 
 def rename_branch(

@@ -9,7 +9,7 @@ from VesselSegLogic.cta.lumen import edits
 from VesselSegLogic.cta.lumen.detection import lesions_on
 from VesselSegLogic.cta.lumen.record import from_record, to_record
 from VesselSegLogic.cta.lumen.result import ArteryLumen, LumenResult, Profile
-from VesselSegLogic.cta.lumen.summary import with_lesions
+from VesselSegLogic.cta.lumen.summary import in_first_order, own_figure, with_lesions
 from VesselSegLogic.cta.lumen.tables import lesion_rows, lumen_rows
 from VesselSegLogic.cta.reading.reading import Reading
 
@@ -143,6 +143,14 @@ def test_the_definition_follows_a_point_out_of_the_skull():
     moved = edits.move_points(result, "RVA-1", narrowest=110).lesion("RVA-1")
     assert (result.lesions[0].stenosis.definition, moved.segment) == ("WASID", "V2")
     assert moved.stenosis.definition == "adjacent normal artery"
+
+
+def test_a_figure_keeps_its_own_range_beside_an_unseen_stretch_and_a_dismissal_its_place():
+    result = result_of(route("RICA", 2, unseen=slice(100, 110)), route("LICA", 3))
+    right = result.artery("RICA")
+    assert own_figure(result, right) == result.lesions[0].stenosis != right.stenosis
+    dismissed = edits.dismiss(result, "RICA-1").lesions
+    assert [one.id for one in in_first_order(dismissed)] == [one.id for one in result.lesions]
 
 
 def test_a_tapering_tip_that_is_no_finding_gives_its_row_no_grade_but_stays_in_the_range():

@@ -8,10 +8,12 @@ from support.neck_phantom import MISSED, TUBES, along, neck, true_reading
 from VesselSegLogic import InputError, Segmentation, read_volume
 from VesselSegLogic.core.arteries import VEIN
 from VesselSegLogic.cta.lumen import edits
-from VesselSegLogic.cta.lumen.result import OCCLUSION
+from VesselSegLogic.cta.lumen.lesions import lesion_over
+from VesselSegLogic.cta.lumen.result import GAP, OCCLUSION, UNSEEN
 from VesselSegLogic.cta.reading.branches import branch_at, with_corrected, with_name
-from VesselSegLogic.cta.reading.gaps import clot_of
+from VesselSegLogic.cta.reading.gaps import clot_of, points_across
 from VesselSegLogic.cta.reading.tracing import trace_artery
+from VesselSegLogic.worker import cta_steps
 
 
 def name_at(arteries, ras):
@@ -41,6 +43,23 @@ def test_a_gap_is_closed(heights_mm):
     bridged, _ = trace_artery(scan, replace(arteries, array=cut), [(15, 0, s) for s in heights_mm], "RICA")
     assert ndimage.label(bridged.array == 1)[1] == 1
     assert volume_mm3(bridged, "RICA") == pytest.approx(volume_mm3(arteries, "RICA"), rel=0.03)
+
+
+def test_a_gap_that_stays_open_is_not_called_bridged(monkeypatch):
+    scan, arteries, tissues = neck()
+    cut = arteries.array.copy()
+    cut[100:120][cut[100:120] == 2] = 0
+    lumen = true_reading().lumen
+    route = lumen.route("LICA")
+    gap = replace(
+        lesion_over(route, UNSEEN, slice(*(route.nearest((-15, 0, s)) for s in (50, 60)))), cause=GAP
+    )
+    lumen = replace(lumen, lesions=(gap,))
+    monkeypatch.setattr(cta_steps, "measure", lambda *_arguments, **_options: lumen)
+    with pytest.raises(InputError, match="No lumen was found across the gap"):
+        cta_steps.trace(
+            scan, replace(arteries, array=cut), lumen, points_across(lumen, gap), "LICA", tissues, is_gap=True
+        )
 
 
 def test_an_artery_is_extended_from_the_end_of_its_mask_and_keeps_out_of_a_vein_that_touches_it():

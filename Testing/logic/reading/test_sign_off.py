@@ -17,6 +17,7 @@ from VesselSegLogic.cli import main
 from VesselSegLogic.cta.lumen import edits
 from VesselSegLogic.cta.lumen.lesions import lesion_over
 from VesselSegLogic.cta.lumen.result import OCCLUDED, OCCLUSION, UNSEEN, LumenResult
+from VesselSegLogic.cta.lumen.summary import with_lesions
 from VesselSegLogic.cta.options import CtaOptions
 from VesselSegLogic.cta.reading.reading import Reading, read_reading
 from VesselSegLogic.jobs.cta import CtaResult, write_cta
@@ -169,6 +170,8 @@ def test_a_stenosis_in_the_skull_does_not_stand_in_for_the_nascet_figure():
     assert lines["Other stenoses"].startswith(
         "Right internal carotid artery, cavernous: 70% stenosis (WASID)"
     )
+    closed = summary_lines(edits.set_kind(edits.move_points(lumen, "RICA-1", 20), "RICA-1", OCCLUSION))
+    assert closed["Right internal carotid"].endswith("(NASCET); occluded in the cavernous segment.")
 
 
 def test_a_nascet_figure_says_if_a_part_was_not_seen_and_a_normal_figure_is_no_other_stenosis():
@@ -176,7 +179,7 @@ def test_a_nascet_figure_says_if_a_part_was_not_seen_and_a_normal_figure_is_no_o
     lines = summary_lines(edits.add_lesion(lumen, "LICA", 60, UNSEEN)[0])
     assert lines["Left internal carotid"].endswith("; a part that was not seen could hide more.")
     assert lines["Other stenoses"].startswith("None")
-    assert lines["Not evaluated"].startswith("Parts not seen: left internal carotid artery (1 mm).")
+    assert lines["Not evaluated"].count("Parts not seen: left internal carotid artery (1 mm).")
 
 
 def test_a_dismissed_occlusion_leaves_its_stretch_unseen_rather_than_normal():
@@ -192,9 +195,21 @@ def test_a_dismissed_occlusion_leaves_its_stretch_unseen_rather_than_normal():
     assert lumen.artery("LICA").stenosis.high_percent == 100
 
 
+def test_an_arterys_unseen_stretches_have_one_line_and_each_page_has_the_case_label(tmp_path):
+    lumen = true_reading().lumen
+    unseen = [
+        replace(lesion_over(lumen.route("LICA"), UNSEEN, slice(at, at + 42)), high_percent=20.0)
+        for at in (5, 50)
+    ]
+    page = text_of(written(tmp_path, Reading(with_lesions(lumen, unseen, ["LICA"]), "A<")))
+    assert "(LICA) partly seen \N{EN DASH}" in page
+    assert page.count("It could hide up to 20% stenosis.") == 1
+    assert r'content: "\000041\00003c"' in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_repeated_correction_has_one_line():
     reading = true_reading().corrected(["BCT"]).corrected(["BCT"])
-    assert reading.changes == ["Edited the outline of the innominate artery by hand (2 times)."]
+    assert reading.changes == ["Edited the outline of the innominate artery by hand, twice."]
 
 
 def test_the_reports_table_rounds_once(tmp_path):

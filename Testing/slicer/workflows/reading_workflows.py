@@ -160,8 +160,11 @@ class Checking(PhantomWorkflow):
 
     def test_a_reopened_scene_shows_the_worst_finding_and_a_note_leaves_it_in_view_but_not_to_edit(self):
         set_findings(self.parameters.arteries, [Finding("high_noise", "The scan is noisy.")])
+        self.tap_row(self.panel.table, "LICA")
+        views.slice_logic().SetSliceOffset(10)
         self.save_and_reopen()
         self.assertEqual(self.findings.table.selected, self.stenosis)
+        self.assertAlmostEqual(views.slice_logic().GetSliceOffset(), STENOSIS[2], delta=1.5)
         self.tap_row(self.findings.table, "remark 0")
         self.assertEqual(self.findings.ui.noteBox.plainText, "The scan is noisy.")
         self.assertIn("Narrowest", self.texts(self.route.strip))
@@ -178,7 +181,7 @@ class Checking(PhantomWorkflow):
         )
         self.case.change(reading.with_lumen(with_lesions(reading.lumen, [low, high], ["LICA"])))
         self.settle()
-        self.assertEqual(cells(self.findings.table), {"not seen": [f"{low.title}, and 1 more", ""]})
+        self.assertEqual(cells(self.findings.table), {"2 not seen": [low.title, ""]})
         self.tap_row(self.findings.table, low.id)
         self.mouse(self.route.strip, self.in_strip(high.ras, 1.02))
         self.assertEqual(self.findings.table.selected, high.id)

@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 
 from VesselSegLogic.core.errors import InputError
 from VesselSegLogic.cta.lumen.result import ArteryLumen, LumenResult
+from VesselSegLogic.cta.lumen.summary import own_figure
 from VesselSegLogic.cta.reading.angiogram import Angiogram
 from VesselSegLogic.cta.reading.reformat import CTA_WINDOW_HU, cta_window
 from VesselSegLogic.report.cta_summary import NEVER_GRADED, verdict_of
@@ -63,6 +64,8 @@ class ArteriesPanel(Panel):
         self.cursor = Cursor(self, case)
         self._projected: tuple[object, ...] | None = None
         self._listed: object = None
+        self._is_unvisited = False
+        self._rows: dict[ArteryLumen, dict[str, object]] = {}
         case.on_change, case.on_select, case.on_cursor = self.refresh_all, self._selected, self._cursor_moved
         self.angiogram.on_pick = self._picked
         self.on(
@@ -83,11 +86,13 @@ class ArteriesPanel(Panel):
         lumen = reading.lumen if reading else LumenResult(())
         if lumen.arteries is not self._listed:
             self._listed = lumen.arteries
-            rows = [_row(lumen, artery) for artery in lumen.arteries if artery.vessel not in NEVER_GRADED]
-            self.table.show(rows, colors=arteries and colors_of(arteries))
+            graded = (artery for artery in lumen.arteries if artery.vessel not in NEVER_GRADED)
+            self._rows = {artery: self._rows.get(artery) or _row(lumen, artery) for artery in graded}
+            self.table.show([*self._rows.values()], colors=arteries and colors_of(arteries))
         self.table.select(focus.vessel if focus else None, silently=True)
         if focus and not self.cursor.line and self.widget.visible and is_reading():
-            self.cursor.show(follow=False)
+            self.cursor.show(follow=self._is_unvisited)
+            self._is_unvisited = False
         ui.findingsSlot.visible = ui.resultBox.visible = bool(reading)
         ui.signOffBox.enabled = not self.runner.has_job
         ui.overviewButton.enabled = ui.editorButton.enabled = bool(arteries)
@@ -118,6 +123,7 @@ class ArteriesPanel(Panel):
         """Fit the views around the chosen result."""
         self._follow_the_scene()
         if arteries := self.parameters.arteries:
+            self._is_unvisited = False
             self.cursor.hide()
             views.show_arteries(self._scan(), arteries)
             self._widen_the_window()
@@ -145,6 +151,7 @@ class ArteriesPanel(Panel):
         if is_new and is_shown:
             if not case.focus:
                 self.show_worst(go=False)
+                self._is_unvisited = True
             self.route.face_the_focus()
         if (
             is_shown
@@ -253,7 +260,7 @@ class ArteriesPanel(Panel):
 
 
 def _row(lumen: LumenResult, artery: ArteryLumen) -> dict[str, object]:
-    figures = {"range": artery.stenosis.span, **vars(artery.stenosis)} if artery.stenosis else {}
+    figures = {"range": figure.span, **vars(figure)} if (figure := own_figure(lumen, artery)) else {}
     return {"vessel": artery.vessel, "verdict": verdict_of(lumen, artery), **figures}
 
 
@@ -268,7 +275,7 @@ def _columns() -> list[Column]:
         Column(
             "range",
             _("Range %"),
-            _("Allows for the error of measuring, and for unseen stretches."),
+            _("Allows for the error of measuring, but not for unseen stretches."),
             is_centred=True,
         ),
         Column("verdict", _("Result"), _("The grade, or why there is no figure.")),

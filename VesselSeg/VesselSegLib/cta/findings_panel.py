@@ -19,7 +19,7 @@ from VesselSegLogic.cta.lumen.result import (
     Lesion,
     LumenResult,
 )
-from VesselSegLogic.cta.lumen.summary import is_side_stretch
+from VesselSegLogic.cta.lumen.summary import in_first_order, is_side_stretch, own_figure
 from VesselSegLogic.cta.reading.gaps import measured_gaps
 from VesselSegLogic.report.cta_drawings import grade_color
 from VesselSegLogic.report.cta_summary import further_notes, lesion_details, verdict_of
@@ -62,6 +62,7 @@ class FindingsPanel(Panel):
         self.table = ResultTable(
             ui.findingsTable, columns, key="id", wide="title", rows=_ROWS[is_tall_screen()]
         )
+        ui.findingsTable.setAttribute(qt.Qt.WA_NoMousePropagation)  # Or the wheel would move the buttons.
         ui.noteBox.setFixedHeight(_NOTE_LINES * ui.noteBox.fontMetrics().lineSpacing() + 12)
         ui.kindBox.addItems([_("Stenosis"), _("Near-occlusion"), _("Occlusion"), _("Not seen")])
         self.on(ui.findingsTable.itemSelectionChanged, self._row_chosen)
@@ -98,14 +99,14 @@ class FindingsPanel(Panel):
         lumen = self._case.reading.lumen if self._case.reading else LumenResult(())
         remarks = further_notes(findings_of(self._case.arteries)) if self._case.reading else []
         focus = self._case.focus
-        shown = _short_list(lumen.lesions, focus.lesion if focus else None)
+        shown = _short_list(in_first_order(lumen.lesions), focus.lesion if focus else None)
         if self._listed == (listed := (shown, lumen.routes, remarks, is_free)):
             return
         if not self._listed or self._listed[1] is not lumen.routes:
             self._gaps = {gap.id: gap for gap in measured_gaps(lumen)}
         self._listed, self._remarks = listed, {f"remark {number}": one for number, one in enumerate(remarks)}
         lesions = [one for one, _more in shown]
-        count = sum(one.kind != UNSEEN and one.review != DISMISSED for one in lesions)
+        count = sum(one.kind != UNSEEN for one in lesions)
         rows = [_row(*one) for one in shown]
         lesions[count:count], rows[count:count] = self._gaps.values(), map(_gap_row, self._gaps.values())
         rows += [
@@ -113,6 +114,8 @@ class FindingsPanel(Panel):
             for key, one in self._remarks.items()
         ]
         self.table.show(rows, colors={one.id: np.divide(grade_color(one), 255).tolist() for one in lesions})
+        if selected := self.ui.findingsTable.selectedItems():
+            self.ui.findingsTable.scrollToItem(selected[0])
         for row in range(len(rows)):
             self.ui.findingsTable.removeCellWidget(row, _BUTTON_COLUMN)
         for row, lesion in enumerate(lesions):
@@ -136,11 +139,17 @@ class FindingsPanel(Panel):
             return _("No artery of the neck or head was named, so none was measured. Name or trace one.")
         artery = reading.lumen.artery(focus.vessel)
         if lesion := focus.lesion:
-            can_be_drawn = lesion.kind == UNSEEN and lesion.route and lesion.length_mm and not lesion.review
+            can_be_drawn = (
+                lesion.kind == UNSEEN
+                and lesion.route
+                and lesion.length_mm is not None
+                and lesion.review != DISMISSED
+            )
             hint = _("To measure it yourself, drag across its lumen in the first cross-section.")
             parts = f"{lesion.title}.", lesion_details(lesion), artery.remark, hint * bool(can_be_drawn)
             return " ".join(filter(None, (_("Dismissed.") * (lesion.review == DISMISSED), *parts)))
-        verdict = artery.stenosis.summary if artery.stenosis else verdict_of(reading.lumen, artery)
+        figure = own_figure(reading.lumen, artery)
+        verdict = figure.summary if figure else verdict_of(reading.lumen, artery)
         note = artery.note.removeprefix(f"{verdict.capitalize()}.").strip()
         return f"{artery.vessel}: {verdict}. {note}".strip()
 
@@ -198,12 +207,9 @@ def _short_list(lesions: Iterable[Lesion], selected: Lesion | None) -> list[tupl
 
 def _row(lesion: Lesion, more: int) -> dict[str, str]:
     grade = _("not seen") if lesion.kind == UNSEEN else lesion.grade
-    title = lesion.title
-    if more and is_side_stretch(lesion):
-        title = _("Branches, {count} stretches. {title}").format(title=title, count=more + 1)
-    elif more:
-        title = _("{title}, and {count} more").format(title=title, count=more)
-    return {"id": lesion.id, "grade": grade, "title": title, "review": lesion.review}
+    group = _("Branches. ") if more and is_side_stretch(lesion) else _("Tandem. ") if lesion.tandem else ""
+    count = f"{more + 1} " if more else ""
+    return {"id": lesion.id, "grade": count + grade, "title": group + lesion.title, "review": lesion.review}
 
 
 def _gap_row(gap: Lesion) -> dict[str, str]:

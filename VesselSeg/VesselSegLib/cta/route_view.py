@@ -67,7 +67,7 @@ class RouteView(Panel):
         scan, focus = self.parameters.ctaVolume, self._case.focus
         self.watch("window", scan and scan.GetDisplayNode(), ["ModifiedEvent"], self.refresh)
         route = focus and focus.route
-        self.ui.titleLabel.text = capitalized(full_name(route.name)) if route else _why_no_route(focus)
+        self.ui.titleLabel.text = capitalized(full_name(route.name)) if route else _why_no_route(self._case)
         self.ui.rotationSlider.enabled = self.ui.zoomSlider.enabled = bool(route)
         if (
             route
@@ -217,8 +217,10 @@ class RouteView(Panel):
         self._drag = drag
 
 
-def _why_no_route(focus: Focus | None) -> str:
-    if not focus:
+def _why_no_route(case: Case) -> str:
+    if not case.reading:
+        return _("The arteries appear here once they are measured.")
+    if not (focus := case.focus):
         return _("Select a finding or an artery.")
     return _("{vessel} has no centreline here. Trace it to measure it.").format(vessel=focus.vessel)
 

@@ -29,7 +29,7 @@ from .result import (
 from .summary import free_id, with_lesions
 
 _SAME_PLACE_MM, _SAME_LUMEN_MM = 5.0, 1.5
-_WITH_CALIPERS = "Measured with the reader's calipers."
+WITH_CALIPERS = "Measured with the reader's calipers."
 _NOTHING = "no finding"
 """What a lesion was found as, while the reader who added it has it dismissed."""
 
@@ -104,10 +104,10 @@ def move_points(
     if reference is None and lesion.stenosis and len(rules) == 1:
         reference = lesion.stenosis.reference
     moved = _placed(route, lesion.kind, narrowest, reference)
-    if lesion.remark == _WITH_CALIPERS and narrowest == before and not _is_known(route, before):
+    if lesion.remark == WITH_CALIPERS and narrowest == before and not _is_known(route, before):
         moved = _held_at(route, lesion, reference)
     result = _changed(result, lesion, moved)
-    if lesion.remark == _WITH_CALIPERS and (old := lesion.stenosis) and (new := moved.stenosis):
+    if lesion.remark == WITH_CALIPERS and (old := lesion.stenosis) and (new := moved.stenosis):
         if old.narrowest == new.narrowest and old.min_diameter_mm != new.min_diameter_mm:
             result = set_calipers(result, lesion_id, min_diameter_mm=old.min_diameter_mm)
         if old.reference == new.reference and old.reference_diameter_mm != new.reference_diameter_mm:
@@ -163,7 +163,7 @@ def set_calipers(
         low_percent=None,
         high_percent=None,
     )
-    return _changed(result, before, replace(lesion, stenosis=stenosis, remark=_WITH_CALIPERS))
+    return _changed(result, before, replace(lesion, stenosis=stenosis, remark=WITH_CALIPERS))
 
 
 def merged(result: LumenResult, other: LumenResult) -> LumenResult:

@@ -1,6 +1,6 @@
 """From lesions to the answer: their order, which are in tandem, and each artery's row."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -74,17 +74,49 @@ def standing_lesions(result: LumenResult) -> list[Lesion]:
     return [one for one in (*result.lesions, *unmeasured) if one.review != DISMISSED]
 
 
+def own_figure(result: LumenResult, artery: ArteryLumen) -> Stenosis | None:
+    """An artery's stenosis with the range of its own place; the row's also allows for unseen stretches.
+
+    A normal figure is withheld where it would stand for an artery that was mostly not seen.
+    """
+    own = [one for one in standing_lesions(result) if one.vessel == artery.vessel]
+    if figures := [one.stenosis for one in own if one.stenosis]:
+        return artery.stenosis and max(figures, key=lambda one: one.percent)
+    sections = len(artery.profile.sections_of(artery.vessel)) if artery.profile else np.inf
+    is_unseen = sum(one.stop - one.start for one in own) > sections / 2
+    return None if is_unseen or not artery.stenosis else figure_elsewhere(result, artery)
+
+
+def figure_elsewhere(result: LumenResult, artery: ArteryLumen) -> Stenosis | None:
+    """That of an artery outside its lesions."""
+    own = [one for one in result.lesions if one.vessel == artery.vessel]
+    return _least_normal(artery, own) if own else artery.stenosis
+
+
+def in_first_order(lesions: Sequence[Lesion]) -> Sequence[Lesion]:
+    """With each dismissed one in the place that it had before."""
+    if not any(one.review == DISMISSED for one in lesions):
+        return lesions
+    by_id = {one.id: one for one in lesions}
+    return [by_id[one.id] for one in _ordered([replace(one, review="") for one in lesions])]
+
+
 def is_side_stretch(lesion: Lesion) -> bool:
     """Whether it is an unseen stretch off the main way to the brain, of which a scan often has many."""
     return lesion.kind == UNSEEN and (lesion.segment == "M2" or not is_large_vessel(lesion.vessel))
 
 
-def _rank(lesion: Lesion) -> tuple[float, ...]:
+def _rank(lesion: Lesion) -> tuple[float | str, ...]:
     percent = lesion.stenosis.percent if lesion.stenosis else lesion.high_percent or 0
     is_lesser = lesion.kind == OCCLUSION and not is_large_vessel(lesion.vessel)
     is_lesser |= is_side_stretch(lesion) or lesion.cause == SCAN_EDGE
     order = lesion.review == DISMISSED, _KINDS.index(lesion.kind), is_lesser
-    return *order, -round(percent, -1 if lesion.kind == UNSEEN else 6), -(lesion.length_mm or np.inf)
+    return (
+        *order,
+        -round(percent, -1 if lesion.kind == UNSEEN else 6),
+        -(lesion.length_mm or np.inf),
+        lesion.id,
+    )
 
 
 def _ordered(lesions: list[Lesion]) -> tuple[Lesion, ...]:

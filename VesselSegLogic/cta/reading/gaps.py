@@ -32,6 +32,19 @@ def points_across(lumen: LumenResult, gap: Lesion) -> np.ndarray:
     return points[[before, beyond] if gap.length_mm else [before if gap.start else beyond]]
 
 
+def is_still_open(lumen: LumenResult, vessel: str, points: np.ndarray) -> bool:
+    """Whether most of the gap between two `points_across` is still there."""
+    middle, span_mm = points.mean(axis=0), float(np.linalg.norm(points[1] - points[0]))
+    left_mm = sum(
+        one.length_mm or 0
+        for one in (*lumen.lesions, *measured_gaps(lumen))
+        if (one.vessel, one.cause) == (vessel, GAP)
+        and one.ras
+        and np.linalg.norm(middle - one.ras) <= span_mm / 2 + _BESIDE_THE_GAP_MM
+    )
+    return left_mm > max(span_mm / 2 - _BESIDE_THE_GAP_MM, 0)
+
+
 def clot_of(lumen: LumenResult, scan: Volume) -> Segmentation | None:
     """The occlusions that were found, as the mask of clots that measuring again needs to find them."""
     found = [one for one in lumen.lesions if one.route and one.review != ADDED]

@@ -68,7 +68,9 @@ class Reading:
         """All that the reader has done with the findings and the mask, as sentences."""
         reviewed = [one for one in self.lumen.lesions if one.review or one.comment]
         corrections = [
-            text if count == 1 else f"{text.removesuffix('.')} ({count} times)."
+            text
+            if count == 1
+            else f"{text.removesuffix('.')}, {'twice' if count == 2 else f'{count} times'}."
             for text, count in Counter(self.corrections).items()
         ]
         return [*map(_review_of, reviewed), *corrections]
