@@ -191,3 +191,14 @@ def test_a_lumen_whose_mask_is_lost_for_long_is_unseen_and_not_occluded():
     is_lost = (arteries.array == RVA.label) & (heights_mm > 65)
     result = without_clots(scan, replace(arteries, array=arteries.array * ~is_lost))
     assert [(one.vessel, one.kind) for one in result.lesions] == [("RVA", "unseen")]
+
+
+def test_an_enhanced_vein_beside_a_clot_is_no_way_round_it():
+    parts = [course("RCCA", [(0, 0, low, 3), (0, 0, high, 3)]) for low, high in ((-2, 15), (42, 62))]
+    scan, masks = drawn(
+        [*parts, course("RVA", [(6.6, 0, -2, 3), (6.6, 0, 62, 3)])], (-12, -12, 0), (18, 12, 60)
+    )
+    result = measure_lumen(
+        scan, artery_segmentation(scan.with_array(masks.array * (masks.array != RVA.label)))
+    )
+    assert significant(result) == [("RCCA", "occlusion")]

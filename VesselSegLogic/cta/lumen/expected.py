@@ -69,7 +69,7 @@ def with_probes(volume: Volume, tree: Tree, expectation: Expectation) -> Tree:
         parts = [line]
         if _starts_early(tree, line):
             parts.insert(0, _probe(volume, tree, line[::-1], str(line.vessels[0]))[::-1])
-        if _ends_early(tree, line, expectation):
+        if _ends_early(volume, tree, line, expectation):
             parts.append(_probe(volume, tree, line, _name_ahead(tree, line)))
         elif _lacks_m1(tree, line, expectation):
             parts.append(_m1_probe(volume, tree, line))
@@ -84,12 +84,14 @@ def _starts_early(tree: Tree, line: Centreline) -> bool:
     )
 
 
-def _ends_early(tree: Tree, line: Centreline, expectation: Expectation) -> bool:
+def _ends_early(volume: Volume, tree: Tree, line: Centreline, expectation: Expectation) -> bool:
     vessel, masks = str(line.vessels[-1]), tree.masks
     if not line.is_own[-1] or line.sources[-1] != Source.MASK or kind_of(vessel) in COMMUNICATING:
         return False
     if kind_of(vessel) in BRANCHING:
-        return is_stump(tree, vessel)
+        return _is_stump(tree, vessel) and not any(
+            is_at_edge(volume, point, 1) for point in masks.points_ras[masks.cells_of(vessel)]
+        )
     children = [
         child
         for child in children_of(vessel)
@@ -102,7 +104,7 @@ def _ends_early(tree: Tree, line: Centreline, expectation: Expectation) -> bool:
     return bool(children) or not runs_into_artery(masks, line)
 
 
-def is_stump(tree: Tree, vessel: str) -> bool:
+def _is_stump(tree: Tree, vessel: str) -> bool:
     """Whether all that the masks hold of a branching artery is shorter than its trunk."""
     lengths = (
         np.sum(line.is_own & (line.vessels == vessel) & (line.sources != Source.PROBE))

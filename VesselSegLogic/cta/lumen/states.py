@@ -179,7 +179,10 @@ def _is_occluded(
     is_occluded = np.zeros(len(sources), bool)
     for run in runs(joined(is_closed, 2) | ~np.isin(sources, (Source.MASK, Source.LINK))):
         closed = run.start + np.flatnonzero(is_closed[run] & (sources[run] != Source.LINK))
-        if len(closed) < max(steps_in(_SHORTEST_CLOT_MM), _CLOSED_SHARE * (run.stop - run.start)):
+        # Between two closed places, the way may have run in a vein beside the clot.
+        if len(closed) < steps_in(_SHORTEST_CLOT_MM) or np.ptp(closed) + 1 < _CLOSED_SHARE * len(
+            sources[run]
+        ):
             continue
         is_throat = _is_throat(raw.min_diameter_mm / expected_mm, closed[0], closed[-1])
         has_clot = Source.CLOT in sources[run]
@@ -231,4 +234,7 @@ def _is_lost(raw: Profile, sources: np.ndarray, is_closed: np.ndarray, expected_
         is_closed & (sources == Source.GAP) & np.not_equal(raw.segments, "M1")
     )
     is_twig &= np.isin([*map(kind_of, raw.vessels)], ("ECA", *CEREBRAL))
-    return is_lost | grown(is_twig & is_narrow, is_narrow)
+    # No artery doubles back on the spot. A line that does has left it.
+    ways = np.gradient(raw.points_ras, axis=0)
+    is_kinked = np.pad(np.sum(ways[:-4] * ways[4:], axis=1) < 0, 2)[: len(ways)]
+    return is_lost | grown((is_twig | is_kinked) & is_narrow, is_narrow)
