@@ -84,7 +84,11 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
     route, states = calibre.route, np.array(calibre.route.states)
     for vessel in _own_vessels(route):
         is_own = route.is_own & (calibre.vessels == vessel)
-        yield from (_occlusion(calibre, run) for run in runs(is_own & (states == OCCLUDED)))
+        for run in runs(
+            is_own & (states == OCCLUDED)
+        ):  # The tip of another artery's clot is none of its own.
+            is_long = run.stop - run.start >= steps_in(_TAPER_MM)
+            yield _occlusion(calibre, run) if is_long else replace(unseen_lesion(calibre, run), cause=GAP)
         yield from (
             unseen_lesion(calibre, run) for run in runs(is_own & np.isin(states, (NOT_ASSESSED, NOT_TRACED)))
         )
@@ -104,6 +108,7 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
             extent = calibre.extent_of(narrowest)
             shoulders = calibre.is_known[[max(0, extent.start - 1), min(extent.stop, len(states) - 1)]]
             is_glimpse = shoulders.sum() < (2 if extent.stop - extent.start < steps_in(_TAPER_MM) else 1)
+            is_glimpse |= run.stop - run.start < min(steps_in(_TAPER_MM), extent.stop - extent.start)
             if is_sure and not is_glimpse:
                 yield stenosis_lesion(calibre, *found)
             else:  # A glimpse between unseen stretches, or a range from normal to moderate.

@@ -83,6 +83,11 @@ class Masks:
         own, beyond = self._contacts
         return own[(self.names[own] == name) & (self.names[beyond] == other)]
 
+    def is_in(self, ras: np.ndarray, names: Collection[str]) -> np.ndarray:
+        """Whether RAS points lie in segments of these names. Without such segments, all count as in."""
+        labels = [label for label, name in self.arteries.names.items() if name in names]
+        return np.isin(sample(self.arteries, ras, nearest=True), labels) | (not labels)
+
     def is_artery(self, ras: np.ndarray, but: Collection[str] = ()) -> np.ndarray:
         """Whether RAS points lie in any segment, named or not, other than those of some names."""
         left_out = [0, *(label for label, name in self.arteries.names.items() if name in but)]

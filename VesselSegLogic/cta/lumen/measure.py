@@ -105,7 +105,8 @@ def _read_routes(
     routes, loose_ends = [], []
     for name, sections in zip(tree.lines, read, strict=True):
         segments = segments_along(volume, tree, name, sections)
-        whole = profile_of(volume, name, sections, segments, has_contrast=has_contrast)
+        is_in_mask = tree.masks.is_in(sections.line.points, {*sections.line.vessels.tolist()})
+        whole = profile_of(volume, name, sections, segments, is_in_mask, has_contrast=has_contrast)
         route, ends = without_guesses(whole, sections.line.sources)
         routes += [route] if route else []
         loose_ends += ends

@@ -8,7 +8,7 @@ from scipy.ndimage import binary_opening, gaussian_filter1d, minimum_filter1d
 from ...core.volume import Volume
 from .anatomy import CEREBRAL, COMMUNICATING, HYPOPLASTIC_BELOW_MM, kind_of
 from .centreline import Source
-from .curves import distances_along, is_inside, sample
+from .curves import distances_along, is_inside, sample, unit
 from .grading import NARROWED_BELOW, NORMAL_FROM, Calibre
 from .rays import STATES
 from .result import (
@@ -37,13 +37,20 @@ _SHORTEST_CLOT_MM = 2.5
 _LONGEST_THROAT_MM = 9.5  # Between tapering ends, a lumen can be too fine to see for this long.
 _LONGEST_GUESS_MM = 40.0  # Further from any mask, a lumen may well be another vessel's.
 _CLOSED_SHARE = 0.25  # Of a stretch without a mask, whose guessed course may touch other vessels.
+_TURN_STEPS, _SWERVE_COSINE = 4, 0.6
 _DARKEST_CLOT_HU = -20.0
 _THINNEST_SOFT_MM = 1.0  # Blur hides the value of a thinner plaque.
 _CALCIUM_FROM_MM2 = 0.08  # In a sector.
 
 
 def profile_of(
-    volume: Volume, name: str, sections: Sections, segments: np.ndarray, *, has_contrast: bool
+    volume: Volume,
+    name: str,
+    sections: Sections,
+    segments: np.ndarray,
+    is_in_mask: np.ndarray,
+    *,
+    has_contrast: bool,
 ) -> Profile:
     """The profile of a route, in which only a measured section has its sizes."""
     raw, sources = _raw_profile(volume, name, sections, segments), sections.line.sources
@@ -60,6 +67,7 @@ def profile_of(
     is_closed &= ~is_band
     is_occluded = _is_occluded(raw, sources, is_closed, expected_mm)
     is_lost = is_guessed | _is_lost(raw, sources, is_closed & ~is_occluded, expected_mm)
+    is_lost |= _is_astray(raw, is_in_mask, expected_mm)
     unfound = np.select([is_cut, np.full_like(is_cut, not has_contrast), is_lost], [SCAN_EDGE, DIM, GAP], "")
     causes = np.where(unfound != "", unfound, _doubts(raw, sections, expected_mm, is_seam, is_band))
     states = np.select(
@@ -234,7 +242,17 @@ def _is_lost(raw: Profile, sources: np.ndarray, is_closed: np.ndarray, expected_
         is_closed & (sources == Source.GAP) & np.not_equal(raw.segments, "M1")
     )
     is_twig &= np.isin([*map(kind_of, raw.vessels)], ("ECA", *CEREBRAL))
-    # No artery doubles back on the spot. A line that does has left it.
-    ways = np.gradient(raw.points_ras, axis=0)
-    is_kinked = np.pad(np.sum(ways[:-4] * ways[4:], axis=1) < 0, 2)[: len(ways)]
-    return is_lost | grown((is_twig | is_kinked) & is_narrow, is_narrow)
+    return is_lost | grown(is_twig & is_narrow, is_narrow)
+
+
+def _is_astray(raw: Profile, is_in_mask: np.ndarray, expected_mm: np.ndarray) -> np.ndarray:
+    """Narrowings in which the line has left its artery: it doubles back, or swerves out of its mask."""
+    ways, is_astray = unit(np.gradient(raw.points_ras, axis=0)), np.zeros(len(is_in_mask), bool)
+    for run in runs(raw.min_diameter_mm < NARROWED_BELOW * expected_mm):
+        around = ways[max(0, run.start - _TURN_STEPS) : run.stop + _TURN_STEPS]
+        sharp, wide = (
+            np.sum(around[:-steps] * around[steps:], axis=1).min(initial=1)
+            for steps in (_TURN_STEPS, 2 * _TURN_STEPS)
+        )
+        is_astray[run] = sharp < 0 or (wide < _SWERVE_COSINE and not is_in_mask[run].all())
+    return is_astray
