@@ -106,7 +106,7 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
             is_hypoplastic = (vessel, route.segments[narrowest]) in calibre.hypoplastic
             is_sure &= not is_hypoplastic and kind_of(vessel) not in COMMUNICATING
             extent = calibre.extent_of(narrowest)
-            shoulders = calibre.is_known[[max(0, extent.start - 1), min(extent.stop, len(states) - 1)]]
+            shoulders = np.pad(calibre.is_known, 1)[[extent.start, extent.stop + 1]]
             is_glimpse = shoulders.sum() < (2 if extent.stop - extent.start < steps_in(_TAPER_MM) else 1)
             is_glimpse |= run.stop - run.start < min(steps_in(_TAPER_MM), extent.stop - extent.start)
             if is_sure and not is_glimpse:
