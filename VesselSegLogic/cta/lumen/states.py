@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import binary_opening, gaussian_filter1d, minimum_filter1d
 
 from ...core.volume import Volume
-from .anatomy import CEREBRAL, COMMUNICATING, HYPOPLASTIC_BELOW_MM, kind_of
+from .anatomy import BRANCHING, CEREBRAL, COMMUNICATING, HYPOPLASTIC_BELOW_MM, kind_of
 from .centreline import Source
 from .curves import distances_along, is_inside, sample, unit
 from .grading import NARROWED_BELOW, NORMAL_FROM, Calibre
@@ -246,7 +246,10 @@ def _is_lost(raw: Profile, sources: np.ndarray, is_closed: np.ndarray, expected_
 
 
 def _is_astray(raw: Profile, is_in_mask: np.ndarray, expected_mm: np.ndarray) -> np.ndarray:
-    """Narrowings in which the line has left its artery: it doubles back, or swerves out of its mask."""
+    """Narrowings in which the line has left its artery: it doubles back, or swerves into a twig.
+
+    In a trunk, a swerve is more often the way round an eccentric plaque.
+    """
     ways, is_astray = unit(np.gradient(raw.points_ras, axis=0)), np.zeros(len(is_in_mask), bool)
     for run in runs(raw.min_diameter_mm < NARROWED_BELOW * expected_mm):
         around = ways[max(0, run.start - _TURN_STEPS) : run.stop + _TURN_STEPS]
@@ -254,5 +257,6 @@ def _is_astray(raw: Profile, is_in_mask: np.ndarray, expected_mm: np.ndarray) ->
             np.sum(around[:-steps] * around[steps:], axis=1).min(initial=1)
             for steps in (_TURN_STEPS, 2 * _TURN_STEPS)
         )
-        is_astray[run] = sharp < 0 or (wide < _SWERVE_COSINE and not is_in_mask[run].all())
+        is_swerve = wide < _SWERVE_COSINE and not is_in_mask[run].all()
+        is_astray[run] = sharp < 0 or (is_swerve and kind_of(raw.vessels[run.start]) in BRANCHING)
     return is_astray
