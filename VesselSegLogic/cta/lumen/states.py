@@ -73,7 +73,7 @@ def profile_of(
     states = np.select(
         [is_occluded, causes == GAP, causes != ""], [OCCLUDED, NOT_TRACED, NOT_ASSESSED], MEASURED
     )
-    causes = np.select([is_occluded, (states == MEASURED) & (sources == Source.GAP)], ["", GAP], causes)
+    causes = np.select([is_occluded, (unfound == "") & (sources == Source.GAP)], ["", GAP], causes)
     profile = replace(
         raw,
         states=tuple(states.tolist()),
