@@ -14,6 +14,7 @@ from ..core.errors import InputError
 from ..core.progress import Progress, no_progress, progress_within
 from ..core.segmentation import Segmentation, as_unnamed_artery
 from ..core.volume import Point, Volume, shifted
+from ..cta.lumen.edits import without_new_occlusions
 from ..cta.lumen.result import LumenResult
 from ..cta.options import CtaOptions
 from ..cta.reading.angiogram import Angiogram, angiogram_of
@@ -74,17 +75,25 @@ def segment(
     arteries, lumen = result.arteries, result.lumen
     if corrected and names:
         arteries = with_corrected(arteries, _on_grid(corrected, scan), names, options.seeds)
-        lumen = measure(scan, arteries, lumen, progress=progress_within(progress, 0.85, 1))
+        is_removed = not {*names} <= {*arteries.names.values()}
+        progress = progress_within(progress, 0.85, 1)
+        lumen = measure(scan, arteries, lumen, after_removal=is_removed, progress=progress)
     return Segmented(packed(arteries), result.angiogram, result.tissues, lumen, result.model)
 
 
 def measure(
-    scan: Volume, arteries: Segmentation, earlier: LumenResult, *, progress: Progress = no_progress
+    scan: Volume,
+    arteries: Segmentation,
+    earlier: LumenResult,
+    *,
+    after_removal: bool = False,
+    progress: Progress = no_progress,
 ) -> LumenResult:
     """`measure_lumen`, which looks again at the occlusions of an earlier result."""
     from ..cta.lumen.measure import measure_lumen
 
-    return measure_lumen(scan, arteries, clot_of(earlier, scan), progress=progress)
+    lumen = measure_lumen(scan, arteries, clot_of(earlier, scan), progress=progress)
+    return without_new_occlusions(earlier, lumen, after_removal=after_removal)
 
 
 def vessel_voxels(scan: Volume, arteries: Segmentation, tissues: Volume | None) -> tuple[Angiogram, Packed]:
@@ -142,7 +151,7 @@ def rename_branch(
     branch += f" ({len(voxels) * scan.voxel_volume_mm3 / 1000:.2f} mL)"
     new = "an unnamed artery" if name == UNNAMED.name else name and the_artery(name)
     words = f"Relabelled {branch} as {new}." if new else f"Removed {branch}."
-    lumen = measure(scan, after, earlier, progress=progress)
+    lumen = measure(scan, after, earlier, after_removal=name is None, progress=progress)
     return Corrected(packed(before), packed(after), lumen, words, (old,))
 
 

@@ -3,13 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import ndimage
+from support.artery_tree import tree
 from support.neck_phantom import MISSED, TUBES, along, neck, true_reading
 
 from VesselSegLogic import InputError, Segmentation, read_volume
 from VesselSegLogic.core.arteries import VEIN
 from VesselSegLogic.cta.lumen import edits
 from VesselSegLogic.cta.lumen.lesions import lesion_over
-from VesselSegLogic.cta.lumen.result import GAP, OCCLUSION, UNSEEN
+from VesselSegLogic.cta.lumen.result import GAP, OCCLUSION, UNSEEN, LumenResult
 from VesselSegLogic.cta.reading.branches import branch_at, with_corrected, with_name
 from VesselSegLogic.cta.reading.gaps import clot_of, points_across
 from VesselSegLogic.cta.reading.tracing import trace_artery
@@ -134,3 +135,14 @@ def test_measuring_again_is_told_where_an_occlusion_was_found_but_not_of_one_tha
     assert clot_of(lumen, scan) is None
     found = replace(lumen, lesions=tuple(replace(one, review="") for one in lumen.lesions))
     assert [name_at(clot_of(found, scan), (-15, 0, s)) for s in (32, 36)] == ["LICA", None]
+
+
+def test_removing_an_open_artery_makes_no_occlusion_then_or_at_the_next_measurement():
+    far_from_its_twin = ((-28, -3, 26, 1.7), (-36, -24, 55, 1.7), (-36, -24, 100, 1.7), (0, -14, 122, 1.6))
+    scan, arteries, _ = tree(LVA=far_from_its_twin)
+    before = cta_steps.measure(scan, arteries, LumenResult(()))
+    removed = cta_steps.rename_branch(scan, arteries, before, (-36, -24, 80), None)
+    again = cta_steps.measure(scan, removed.after.unpacked(), removed.lumen)
+    for lumen in (removed.lumen, again):
+        assert OCCLUSION not in [one.kind for one in lumen.lesions]
+        assert "Its mask was removed" in lumen.artery("LVA").note

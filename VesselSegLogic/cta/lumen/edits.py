@@ -15,6 +15,7 @@ from .result import (
     CONFIRMED,
     DISMISSED,
     EDITED,
+    GAP,
     NEAR_OCCLUSION,
     NOT_FOUND,
     OCCLUSION,
@@ -28,6 +29,7 @@ from .result import (
 )
 from .summary import free_id, with_lesions
 
+_REMOVED = "Its mask was removed here, so whether it is open is unknown."
 _SAME_PLACE_MM, _SAME_LUMEN_MM = 5.0, 1.5
 WITH_CALIPERS = "Measured with the reader's calipers."
 _NOTHING = "no finding"
@@ -216,6 +218,21 @@ def carry_over(old: LumenResult, new: LumenResult) -> LumenResult:
     ]
     new = replace(new, arteries=(*new.arteries, *lost), routes=(*new.routes, *routes))
     return with_lesions(new, [*kept, *fresh], {one.vessel for one in kept if one.review})
+
+
+def without_new_occlusions(old: LumenResult, new: LumenResult, *, after_removal: bool) -> LumenResult:
+    """Removing a mask closes no artery. An occlusion that appears with that is unseen, and stays so."""
+    occluded = {one.vessel for one in old.lesions if one.kind == OCCLUSION}
+    changed = {one.vessel for one in new.lesions if one.kind == OCCLUSION} - occluded
+    if not after_removal:
+        changed &= {one.vessel for one in old.lesions if one.remark == _REMOVED}
+    lesions = [
+        replace(one, kind=UNSEEN, cause=GAP, high_percent=100.0, remark=_REMOVED)
+        if one.kind == OCCLUSION and one.vessel in changed
+        else one
+        for one in new.lesions
+    ]
+    return with_lesions(new, lesions, changed)
 
 
 def removed_with(old: LumenResult, new: LumenResult, vessels: Collection[str]) -> list[Lesion]:
