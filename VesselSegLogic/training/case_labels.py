@@ -12,8 +12,22 @@ from ..core.errors import InputError
 from ..core.segmentation import Segmentation, artery_labels, artery_segmentation
 from ..io.labels import standard_name
 
-TOPCOW_LABELS = {1: "BA", 4: "RICA", 6: "LICA"}
-"""Its other values are arteries of the circle of Willis, for which we have no names."""
+_TOPCOW_NAMES = (
+    "BA",
+    "RPCA",
+    "LPCA",
+    "RICA",
+    "RMCA",
+    "LICA",
+    "LMCA",
+    "RPCOM",
+    "LPCOM",
+    "ACOM",
+    "RACA",
+    "LACA",
+)
+TOPCOW_LABELS = dict(enumerate(_TOPCOW_NAMES, start=1))
+"""Its only other value is a third A2, for which we have no name."""
 
 _MAPPING_FILES = ("labels.json", "dataset.json")
 # The second line holds TopBrain's veins and sinuses.
@@ -57,6 +71,7 @@ def _artery_name(name: str) -> str:
     if _NOT_AN_ARTERY.search(name):
         return name
     letters = re.sub(r"[\W_]", "", name.upper()).replace("RIGHT", "R").replace("LEFT", "L")
+    letters = re.sub(r"([MAP])[12](\1[12])?", r"\1CA", letters)  # Such as TopBrain's R-M1 and L-A1A2.
     spellings = (standard_name(name), letters, letters[-1:] + letters[:-1])
     return next((spelling for spelling in spellings if spelling in ARTERY_BY_NAME), UNNAMED.name)
 

@@ -49,7 +49,8 @@ def score_case(
 ) -> CaseScore:
     """Segment the scan as the product does, and score that against `truth`, which is on the scan's grid.
 
-    Where the truth names no artery, the model's names are not held against it.
+    Where the truth names no artery, or none after "Artery" in our table, the model's names for those are not
+    held against it.
     """
     # A fault of the model file or the device must not be scored as a refusal of the scan.
     load_model("flow" if isinstance(scan, PhaseContrast) else "cta", model)
@@ -57,6 +58,8 @@ def score_case(
     found, probability, refusal = _predict(scan, truth, model, device)
     if set(truth.names.values()) == {UNNAMED.name}:
         found = artery_segmentation(found.with_array((found.array != 0) * np.uint8(UNNAMED.label)))
+    elif max(truth.names, default=0) <= UNNAMED.label:
+        found = artery_segmentation(found.with_array(np.minimum(found.array, UNNAMED.label)))
     score = CaseScore(
         compare(found, truth, tolerance_mm=tolerance_mm),
         # Half precision bounds the number of thresholds, and so the memory that a cohort's curves take.

@@ -64,7 +64,8 @@ def train(
 ) -> Trained:
     """Train one network of a model, from scratch or from the weights in `parent`.
 
-    The model's other networks are those of `parent`, or else of the default model.
+    The model's other networks are those of `parent`, or else of the default model. A new main network has
+    today's plan, so it also gets those that an older `parent` lacks.
 
     Args:
         stage: The role of the network to train; None is the main one.
@@ -92,7 +93,7 @@ def train(
     record = {"settings": asdict(settings), "device": where.type, **origin, **asdict(curve[-1])}
     spec = replace(task.spec, training=record)
     if stage is None:
-        return Trained(network, spec, curve, starting_dice, base.stages)
+        return Trained(network, spec, curve, starting_dice, {**load_model(modality).stages, **base.stages})
     stages = {**base.stages, stage: model_from_bytes(model_bytes(network, spec), stage)}
     return Trained(base.network, base.spec, curve, starting_dice, stages)
 
@@ -100,7 +101,7 @@ def train(
 def take_weights(network: Network, spec: ModelSpec, source: Model) -> None:
     """Copy the layers that both networks have. Inputs that `source` lacks start at zero.
 
-    Outputs are matched by their labels, and those that `source` lacks keep their first weights.
+    Outputs are matched by their labels, and those that `source` lacks start as a constant no.
     """
     theirs = source.network.state_dict()
     common = [label for label in spec.labels if label in source.spec.labels]
@@ -116,7 +117,7 @@ def take_weights(network: Network, spec: ModelSpec, source: Model) -> None:
         elif given.shape == mine.shape:
             mine.copy_(given)
         elif name == "head.weight":
-            mine[:, new] = given[:, old]
+            mine.zero_()[:, new] = given[:, old]
         elif name == "head.bias":
             mine[new] = given[old]
         elif mine.ndim > 1 and given.shape[0] == mine.shape[0] and given.shape[2:] == mine.shape[2:]:

@@ -70,6 +70,16 @@ def test_a_trained_model_loads(study, modality):
     assert load_model(modality, study / f"models/{modality}.safetensors").spec.training["step"] == 4
 
 
+@pytest.mark.parametrize("modality", ["cta", "flow"])
+def test_a_trained_model_that_is_fine_tuned_has_every_stage_of_todays_plan(study, modality):
+    recipe = f"--data cases/{modality} --steps 1 --batch-size 1 --simulated-share 0 --held-out 0.5"
+    start = f"--start-from models/{modality}.safetensors"
+    assert main(f"train {modality} -o tuned.safetensors {start} {recipe}".split()) == 0
+    tuned, bundled = load_model(modality, "tuned.safetensors"), load_model(modality)
+    assert tuned.stages.keys() == bundled.stages.keys()
+    assert tuned.spec.postprocessing == bundled.spec.postprocessing
+
+
 def resume(modality):
     recipe = "--widths 4,8 --batch-size 1 --steps 4 --epoch-steps 2 --simulated-share 0 --held-out 0.5"
     output = f"models/unfinished-{modality}.safetensors"

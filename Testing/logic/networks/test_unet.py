@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -46,6 +48,15 @@ def test_a_nested_network_started_from_a_plain_one_gives_its_answers():
     spec = ModelSpec(modality="flow", architecture=plain.architecture, preprocessing={}, labels=("a",))
     take_weights(nested, spec, Model("plain", b"", spec, plain))
     assert torch.allclose(nested(images), plain(images), atol=1e-5)
+
+
+def test_outputs_that_the_starting_network_lacks_start_as_a_constant_no():
+    old, images = unet().eval(), torch.randn(1, 2, 16, 16)
+    new = UNet(replace(old.architecture, out_channels=4)).eval()
+    spec = ModelSpec(modality="flow", architecture=old.architecture, preprocessing={}, labels=tuple("abc"))
+    take_weights(new, replace(spec, labels=tuple("adbc")), Model("old", b"", spec, old))
+    assert torch.allclose(new(images)[:, [0, 2, 3]], old(images), atol=1e-5)
+    assert (new(images)[:, 1] == -4).all()
 
 
 def test_the_fast_copy_agrees_with_the_network_and_takes_any_size():

@@ -7,7 +7,7 @@ from support.ct_study import write_ct_series
 from VesselSegLogic import InputError, PhaseContrast, Segmentation, Volume
 from VesselSegLogic.io.segmentation import write_segmentation
 from VesselSegLogic.io.volume import write_volume
-from VesselSegLogic.training.case_labels import read_label_names
+from VesselSegLogic.training.case_labels import artery_names, read_label_names
 from VesselSegLogic.training.cases import find_cases, save_case, split_by_patient
 
 SCAN = Volume(np.random.default_rng(0).normal(0, 40, (12, 12, 12)).astype(np.int16), np.eye(4))
@@ -60,6 +60,12 @@ def test_an_nnunet_folder_is_named_by_its_dataset_json_or_by_the_users_mapping(t
     assert labels_of(*find_cases(tmp_path, "cta", labels={4: "BA"})) == [9, 10, 10]
 
 
+def test_the_first_two_segments_of_a_cerebral_artery_are_that_artery():
+    given = ("R-M1", "L-M2", "R-M3", "L-A1A2", "R-A3", "R-P1P2", "L-P3P4", "P1 left", "3rd-A2", "R-Pcom")
+    names = artery_names(dict(enumerate(given, start=1))).values()
+    assert " ".join(names) == "RMCA LMCA Artery LACA Artery RPCA Artery LPCA Artery RPCOM"
+
+
 def test_topcow_gives_its_ct_cases_cropped_to_the_labelled_part(tmp_path):
     for modality in ("ct", "mr"):
         write(
@@ -70,6 +76,7 @@ def test_topcow_gives_its_ct_cases_cropped_to_the_labelled_part(tmp_path):
     (case,) = find_cases(tmp_path, "cta")
     scan, arteries = case.read()
     assert arteries.names == {1: "RICA", 2: "LICA", 10: "Artery"}
+    assert [case.labels[value] for value in (2, 7, 8, 10, 12)] == ["RPCA", "LMCA", "RPCOM", "ACOM", "LACA"]
     assert np.array_equal(scan.array, SCAN.array[2:9, 2:10, 2:10])
     assert scan.same_grid(arteries)
     assert scan.ras_of((0, 0, 0)) == pytest.approx((2, 2, 2))

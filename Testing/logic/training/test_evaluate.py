@@ -8,8 +8,9 @@ from support.label_maps import label_volume
 
 from VesselSegLogic import Segmentation, compare
 from VesselSegLogic.cli import main
+from VesselSegLogic.core.segmentation import artery_segmentation
 from VesselSegLogic.metrics.curves import probability_curves
-from VesselSegLogic.training import evaluation
+from VesselSegLogic.training import evaluation, scoring
 from VesselSegLogic.training.cases import save_case
 from VesselSegLogic.training.neck import Protocol, simulate_neck
 from VesselSegLogic.training.scoring import CaseScore
@@ -52,6 +53,20 @@ def test_models_are_tested_in_pairs_and_groups_as_independent():
     assert models["difference"] == pytest.approx(np.mean(old) - np.mean(new))
     assert models["lower"] < models["difference"] < models["upper"] < 0
     assert result.to_dataframe("agreement").bias_ml_min[0] == pytest.approx(85 - 200)
+
+
+@pytest.mark.parametrize(
+    ("reference", "mean_dice"),
+    [((10, 10, 10), 1), ((1, 10, 10), 1), ((1, 15, 10), 1), ((1, 10, 15), 1 / 3)],
+    ids=["unnamed", "named as by release 0.3.0", "named", "named otherwise"],
+)
+def test_names_that_a_reference_does_not_use_are_not_held_against_a_model(reference, mean_dice, monkeypatch):
+    found, truth = (
+        artery_segmentation(label_volume(np.array([[labels]], np.uint8)))
+        for labels in ((1, 15, 10), reference)
+    )
+    monkeypatch.setattr(scoring, "_predict", lambda *_: (found, np.ones(found.array.shape), ""))
+    assert scoring.score_case(truth, truth, None).comparison.mean_dice == pytest.approx(mean_dice)
 
 
 def test_the_command_scores_a_model_by_group_and_a_refused_scan_as_zero(tmp_path):
