@@ -1,6 +1,7 @@
 """The state of a batch's cases, as read from its output folder."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -8,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.arteries import ARTERIES, UNNAMED
 from ..core.findings import Finding
-from ..io.case_list import AFTER
+from ..io.case_list import AFTER, BEFORE
 from ..report.page import REPORT_FILE
 from .case import BatchCase, Plan
-from .pairs import find_pairs
 from .store import Outcome, Store, read_outcome
 
 if TYPE_CHECKING:
@@ -154,6 +154,20 @@ def read_cohort(output: str | PathLike[str]) -> Cohort:
     """The cohort in a batch's output folder, also while it runs or after it was stopped."""
     store = Store(Path(output).resolve())
     return cohort_of(store.read_plan(), store)
+
+
+def find_pairs(cases: Iterable[BatchCase]) -> list[tuple[BatchCase, BatchCase]]:
+    """Each phase-contrast scan after, with the one before, for the patients who have exactly one before."""
+    scans = defaultdict(list)
+    for case in cases:
+        if case.job == "flow" and case.patient:
+            scans[case.patient, case.timepoint].append(case)
+    return [
+        (befores[0], after)
+        for (patient, timepoint), befores in scans.items()
+        if timepoint == BEFORE and len(befores) == 1
+        for after in scans.get((patient, AFTER), ())
+    ]
 
 
 def cohort_of(plan: Plan, store: Store) -> Cohort:

@@ -41,8 +41,8 @@ def medium_of(path: Path) -> Path:
     return path.parent if is_dicomdir(path) else path
 
 
-class Asker:
-    """Asks the child processes about files, unless an earlier run has and the files are unchanged."""
+class FileIndex:
+    """What the input files hold: from the child processes, or from an earlier run if they are unchanged."""
 
     def __init__(self, pool: Pool, store: Store) -> None:
         self._pool, self._store = pool, store
@@ -62,7 +62,7 @@ class Asker:
         self._store.write_index(self._answers)
         return replies
 
-    def index(self, folders: Sequence[Sequence[Path]]) -> list[DicomIndex]:
+    def dicom(self, folders: Sequence[Sequence[Path]]) -> list[DicomIndex]:
         """Of each folder's files."""
         replies = self.ask(index_dicom, [(files,) for files in folders])
         return [
@@ -77,16 +77,16 @@ class Asker:
 
 
 def discover(
-    source: Path, rows: Sequence[ListedCase], asker: Asker, store: Store
+    source: Path, rows: Sequence[ListedCase], index: FileIndex, store: Store
 ) -> tuple[list[BatchCase], list[str]]:
     """The cases of the rows, and the names of what was passed over in a folder."""
     refusals = {row: why for row in rows if (why := _why_unreadable(row))}
     readable = [row for row in rows if row not in refusals]
     folders = [row.paths[0] for row in readable if len(row.paths) == 1 and row.paths[0].is_dir()]
-    in_folder = find_sources(folders, asker.index, output=store.folder)
+    in_folder = find_sources(folders, index.dicom, output=store.folder)
     sources = [[] if row in refusals else list(_sources_of(row, in_folder)) for row in rows]
     questions = [(one.files, row.series) for row, own in zip(rows, sources, strict=True) for one in own]
-    replies = iter(asker.ask(identify_any, questions))
+    replies = iter(index.ask(identify_any, questions))
     cases, skipped = [], []
     for row, own in zip(rows, sources, strict=True):
         found = [(one, next(replies)) for one in own]

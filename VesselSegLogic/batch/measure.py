@@ -13,6 +13,7 @@ from ..core.process import importing_meanwhile
 from ..core.resample import resample_like
 from ..core.volume import Volume
 from ..cta.lumen.tables import lumen_rows
+from ..cta.noise import slice_axis
 from ..cta.reading.reading import Reading, read_reading
 from ..flow.quantification.belonging import PAIR_FINDING_CODES
 from ..flow.quantification.tables import flow_table, reserve_table
@@ -164,9 +165,7 @@ def _write_cta(
     write_cta(stage, result, settings, reading)
     volume = result.arteries
     values: Values = {
-        "slice_step_mm": float(
-            volume.spacing_mm[np.abs(volume.ijk_to_ras[2, 2::-1] / volume.spacing_mm).argmax()]
-        ),
+        "slice_step_mm": float(volume.spacing_mm[slice_axis(volume)]),
         "artery_volume_ml": np.count_nonzero(result.arteries.array) * volume.voxel_volume_mm3 / 1000,
     }
     rows = [row for row in lumen_rows(result.lumen) if row["vessel"] != UNNAMED.name]

@@ -18,11 +18,10 @@ from ..io.output import RESULT_FILE, remove_stages
 from ..networks.catalogue import model_path
 from ..worker.messages import Call
 from .case import DEFAULT_TIME_LIMIT_MIN, BatchCase, BatchSettings, Plan
-from .cohort import Cohort
-from .discover import Asker, discover, medium_of, rows_of
+from .cohort import Cohort, find_pairs
+from .discover import FileIndex, discover, medium_of, rows_of
 from .freshness import case_fingerprint, is_fresh, pair_fingerprint
 from .measure import case_stages, measure_case, measure_pair
-from .pairs import find_pairs
 from .pool import Pool, StagedCall, open_pool
 from .refile import refile_reviews
 from .store import (
@@ -86,8 +85,8 @@ def run_batch(
     _check_output(source, rows, store.folder)
     with open_pool(workers=workers, scheduler=scheduler, time_limit_min=time_limit_min) as pool:
         progress(0.0, "Finding the cases")
-        asker = Asker(pool, store)
-        cases, skipped = discover(source, rows, asker, store)
+        index = FileIndex(pool, store)
+        cases, skipped = discover(source, rows, index, store)
         if not cases:
             raise InputError(
                 f"{source} holds no CT angiogram and no phase-contrast MRI. "
@@ -95,7 +94,7 @@ def run_batch(
             )
         for name in SUMMARY_FILES:
             (store.folder / name).unlink(missing_ok=True)
-        plan = Plan(settings, tuple(cases), tuple(skipped), tuple(_take_over(cases, store, asker)))
+        plan = Plan(settings, tuple(cases), tuple(skipped), tuple(_take_over(cases, store, index)))
         work = _stale_cases(plan, store)
         remove_stages(store.folder)
         store.write_plan(plan)
@@ -110,12 +109,12 @@ def _filled(modality: str, options: Options, model: str | Path | None, device: s
     return replace(options, model=path, device=options.device if device == "auto" else device)
 
 
-def _take_over(cases: Sequence[BatchCase], store: Store, asker: Asker) -> list[str]:
+def _take_over(cases: Sequence[BatchCase], store: Store, index: FileIndex) -> list[str]:
     """Sort what earlier runs left into this run's and the rest, and name the corrections without a case."""
     keys = {case.key for case in cases if not case.refusal}
     store.bring_back()
     store.keep_edits()
-    unmatched = refile_reviews(cases, store, asker.digests)
+    unmatched = refile_reviews(cases, store, index.digests)
     store.set_aside(cases=keys, pairs={after.key for _, after in find_pairs(cases)})
     return unmatched
 

@@ -35,6 +35,7 @@ TABLE_FILE = "cohort.csv"
 SUMMARY_FILES = (TABLE_FILE, REPORT_FILE, RESULT_FILE)
 RESULT_FOLDERS = _CASES, _RESERVE, _CORRECTIONS, _UNLISTED = "cases", "reserve", "corrections", "unlisted"
 _OUTCOME_FILE = "outcome.json"
+_PLAN_FILE, _INDEX_FILE = Path(STATE_FOLDER, "plan.json"), Path(STATE_FOLDER, "index.json")
 
 _CORRECTION_NAME = re.compile(r"([^.]+)\.([0-9a-f]{16})\.")
 
@@ -202,29 +203,26 @@ class Store:
 
     def read_plan(self) -> Plan:
         """That of the latest run."""
-        if (plan := _read_json(self.folder / STATE_FOLDER / "plan.json", _plan)) is None:
+        if (plan := _read_json(self.folder / _PLAN_FILE, _plan)) is None:
             raise InputError(f"{self.folder} holds no cohort. Give the output folder of a batch.")
         return plan
 
     def earlier_cases(self) -> tuple[BatchCase, ...]:
         """Those of the latest run, if there was one."""
-        plan = _read_json(self.folder / STATE_FOLDER / "plan.json", _plan)
+        plan = _read_json(self.folder / _PLAN_FILE, _plan)
         return plan.cases if plan else ()
 
     def write_plan(self, plan: Plan) -> None:
         """Record it for the review."""
-        _write_json(self.folder / STATE_FOLDER / "plan.json", asdict(plan))
+        _write_json(self.folder / _PLAN_FILE, asdict(plan))
 
     def read_index(self) -> dict[str, Any]:
         """What this version has found in input files, by a digest of their stamps."""
-        return (
-            _read_json(self.folder / STATE_FOLDER / "index.json", lambda fields: dict(fields[__version__]))
-            or {}
-        )
+        return _read_json(self.folder / _INDEX_FILE, lambda fields: dict(fields[__version__])) or {}
 
     def write_index(self, answers: Mapping[str, Any]) -> None:
         """Keep it for the next run."""
-        _write_json(self.folder / STATE_FOLDER / "index.json", {__version__: answers})
+        _write_json(self.folder / _INDEX_FILE, {__version__: answers})
 
 
 def _plan(fields: dict[str, Any]) -> Plan:

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -13,8 +14,7 @@ from ..version import __version__
 
 _log = logging.getLogger(__name__)
 _INTERRUPTED = 130  # What a shell reports after Ctrl+C.
-_COMMAND_MODULES: tuple[str, ...] = (
-    # One module a line, in the order of the help text.
+_COMMAND_MODULES = (  # In the order of the help text.
     "demo",
     "cta",
     "flow",
@@ -36,6 +36,8 @@ class _Parser(argparse.ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
+        # Before Python 3.14, argparse takes a value such as -4096,4094 for an option.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
         self.add_argument(
             "-v",
             "--verbose",

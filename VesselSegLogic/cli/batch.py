@@ -7,7 +7,15 @@ from pathlib import Path
 from ..batch.case import DEFAULT_TIME_LIMIT_MIN
 from ..cta.options import CtaOptions
 from ..flow.options import FlowOptions
-from .options import Commands, add_device, add_labels, add_output_folder, labels_of
+from .options import (
+    Commands,
+    add_device,
+    add_flow_corrections,
+    add_labels,
+    add_output_folder,
+    flow_corrections_of,
+    labels_of,
+)
 
 
 def add_commands(commands: Commands) -> None:
@@ -33,9 +41,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--cta-model", metavar="NAME|FILE", help="a bundled model's name, or a model file")
     parser.add_argument("--flow-model", metavar="NAME|FILE", help="the same for phase contrast")
     parser.add_argument("--keep-plaque", action="store_true", help="leave calcified plaque in the angiograms")
-    parser.add_argument("--no-unwrap", action="store_true", help="leave aliasing as it is")
-    parser.add_argument("--no-background", action="store_true", help="leave the background offset in")
-    parser.add_argument("--plain-sum", action="store_true", help="do not correct flow for partial volume")
+    add_flow_corrections(parser)
     add_device(parser)
     parser.set_defaults(run=_run)
 
@@ -53,11 +59,7 @@ def _run(arguments: argparse.Namespace) -> int:
         flow_model=arguments.flow_model,
         device=arguments.device,
         cta_options=CtaOptions(keep_plaque=arguments.keep_plaque),
-        flow_options=FlowOptions(
-            unwrap=not arguments.no_unwrap,
-            remove_background=not arguments.no_background,
-            correct_partial_volume=not arguments.plain_sum,
-        ),
+        flow_options=FlowOptions(**flow_corrections_of(arguments)),
         venc_cm_s=arguments.venc,
         labels=labels_of(arguments.labels),
         # Lines and not a bar, because a long batch is mostly followed in a log.

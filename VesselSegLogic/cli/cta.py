@@ -1,11 +1,17 @@
 """``vesselseg cta``."""
 
 import argparse
-from pathlib import Path
 
 from ..cta.options import CtaOptions
-from .options import Commands, add_model, add_output_folder, add_series, print_findings, progress_bar
-from .points import add_points
+from .options import (
+    Commands,
+    add_model,
+    add_output_folder,
+    add_points,
+    add_scan,
+    print_findings,
+    progress_bar,
+)
 
 
 def add_commands(commands: Commands) -> None:
@@ -13,9 +19,8 @@ def add_commands(commands: Commands) -> None:
     parser = commands.add_parser(
         "cta", help="find and name the arteries in a CT angiogram, and remove the bone"
     )
-    parser.add_argument("scan", type=Path, help="a file, or a folder of DICOM files")
+    add_scan(parser)
     add_output_folder(parser)
-    add_series(parser)
     add_points(parser, "--seed", "a point in a missed artery, as --seed=R,A,S in mm; repeatable")
     add_points(parser, "--exclude", "a point that growth from the seeds must not reach; repeatable")
     parser.add_argument("--keep-plaque", action="store_true", help="leave calcified plaque in the angiogram")

@@ -3,17 +3,16 @@
 import argparse
 from pathlib import Path
 
-from .options import Commands, add_series, progress_bar
+from .options import Commands, add_scan, progress_bar
 
 
 def add_commands(commands: Commands) -> None:
     """Add the subcommand."""
     parser = commands.add_parser("denoise", help="smooth a CT with non-local means")
-    parser.add_argument("scan", type=Path, help="a file, or a folder of DICOM files")
+    add_scan(parser)
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="a .nrrd, .nii, .nii.gz or .mha file"
     )
-    add_series(parser)
     add_strength(parser)
     parser.add_argument("--patch", type=int, default=3, metavar="VOXELS", help="patch width (default: 3)")
     parser.add_argument("--window", type=int, default=7, metavar="VOXELS", help="search width (default: 7)")

@@ -1,16 +1,17 @@
 """``vesselseg flow``, and ``combine`` and ``reserve``, which take several scans."""
 
 import argparse
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
 from .options import (
     Commands,
+    add_flow_corrections,
     add_labels,
     add_model,
     add_output_folder,
+    flow_corrections_of,
     labels_of,
     print_findings,
     progress_bar,
@@ -53,8 +54,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def _add_options(parser: argparse.ArgumentParser, *, is_single: bool) -> None:
-    # Before Python 3.14, argparse takes the range -4096,4094 for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
     add_output_folder(parser)
     title = "the scan" if is_single else "given once for all scans, or once for each in their order"
     group = parser.add_argument_group(title)
@@ -66,9 +65,7 @@ def _add_options(parser: argparse.ArgumentParser, *, is_single: bool) -> None:
         "--occluded", action="append", default=[], metavar="RICA,...", help="arteries that count as zero"
     )
     parser.add_argument("--brain-mass", type=float, metavar="GRAMS", help="for the total in mL/100 g/min")
-    parser.add_argument("--no-unwrap", action="store_true", help="leave aliasing as it is")
-    parser.add_argument("--no-background", action="store_true", help="leave the background offset in")
-    parser.add_argument("--plain-sum", action="store_true", help="do not correct for partial volume")
+    add_flow_corrections(parser)
     if not is_single:
         parser.add_argument("--no-check", action="store_true", help="do not check the patient and the order")
     add_model(parser)
@@ -84,9 +81,7 @@ def _shared_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "labels": labels_of(arguments.labels),
         "occluded": [name for text in arguments.occluded for name in split_artery_names(text)],
         "brain_mass_g": arguments.brain_mass,
-        "unwrap": not arguments.no_unwrap,
-        "remove_background": not arguments.no_background,
-        "correct_partial_volume": not arguments.plain_sum,
+        **flow_corrections_of(arguments),
         "model": arguments.model,
         "device": arguments.device,
     }

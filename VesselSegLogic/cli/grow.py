@@ -1,19 +1,16 @@
 """``vesselseg grow``."""
 
 import argparse
-from pathlib import Path
 
 from .denoise import add_strength
-from .options import Commands, add_output_folder, add_series, print_findings, progress_bar
-from .points import add_points
+from .options import Commands, add_output_folder, add_points, add_scan, print_findings, progress_bar
 
 
 def add_commands(commands: Commands) -> None:
     """Add the subcommand."""
     parser = commands.add_parser("grow", help="denoise a CTA and grow arteries from seeds, with no network")
-    parser.add_argument("scan", type=Path, help="a file, or a folder of DICOM files")
+    add_scan(parser)
     add_output_folder(parser)
-    add_series(parser)
     add_points(parser, "--seed", "a point in an artery, as --seed=R,A,S in mm; repeatable", required=True)
     add_points(parser, "--exclude", "a point that is not artery; repeatable")
     add_points(parser, "--corner", "given twice, opposite corners of a box to stay in")

@@ -2,39 +2,27 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .options import (
     Commands,
     add_labels,
     add_output_folder,
-    add_series,
+    add_scan,
     labels_of,
     print_findings,
     progress_bar,
 )
 
-if TYPE_CHECKING:
-    from ..cta.lumen.result import LumenResult
-
 
 def add_commands(commands: Commands) -> None:
     """Add the subcommand."""
     parser = commands.add_parser("lumen", help="measure diameters and stenosis of named arteries in a CTA")
-    parser.add_argument("scan", type=Path, help="a file, or a folder of DICOM files")
+    add_scan(parser)
     parser.add_argument("segmentation", type=Path, help="a .seg.nrrd or another label map")
     add_output_folder(parser)
-    add_series(parser)
     add_labels(parser, "names for the label map's values")
     parser.add_argument("--model", type=Path, metavar="FILE", help="made by `vesselseg train lumen`")
     parser.set_defaults(run=_run)
-
-
-def print_lumen(result: "LumenResult") -> None:
-    """Show a line for each artery, those with the worst lesions first."""
-    order = [lesion.vessel for lesion in result.lesions if lesion.kind != "unseen"]
-    for artery in map(result.artery, dict.fromkeys([*order, *(artery.vessel for artery in result.arteries)])):
-        print(f"{artery.vessel:<10}", artery.stenosis.summary if artery.stenosis else artery.status)
 
 
 def _run(arguments: argparse.Namespace) -> None:
@@ -51,4 +39,6 @@ def _run(arguments: argparse.Namespace) -> None:
             progress=progress,
         )
     print_findings(result.findings)
-    print_lumen(result)
+    worst_first = [lesion.vessel for lesion in result.lesions if lesion.kind != "unseen"]
+    for artery in map(result.artery, dict.fromkeys([*worst_first, *(row.vessel for row in result.arteries)])):
+        print(f"{artery.vessel:<10}", artery.stenosis.summary if artery.stenosis else artery.status)

@@ -1,22 +1,16 @@
 """Options and terminal output that several subcommands share."""
 
 import argparse
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ..core.findings import Finding
 from ..core.progress import Progress
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
-
-
-def take_negative_lists(parser: argparse.ArgumentParser) -> None:
-    """Before Python 3.14, argparse takes a value such as -4096,4094 for an option."""
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
 
 
 def add_output_folder(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +20,43 @@ def add_output_folder(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_series(parser: argparse.ArgumentParser) -> None:
-    """Add ``--series``."""
+def add_scan(parser: argparse.ArgumentParser, name: str = "scan", meaning: str = "the CT") -> None:
+    """Add a CT's path, with ``--series``."""
+    parser.add_argument(name, type=Path, help=f"{meaning}: a file, or a folder of DICOM files")
     parser.add_argument("--series", help="the series to use, where a folder holds several that fit")
+
+
+def add_points(parser: argparse.ArgumentParser, flag: str, meaning: str, *, required: bool = False) -> None:
+    """Add an option, such as ``--seed=R,A,S``, that collects a list of points."""
+    parser.add_argument(
+        flag, type=_point, action="append", default=[], required=required, metavar="R,A,S", help=meaning
+    )
+
+
+def _point(text: str) -> tuple[float, float, float]:
+    try:
+        right, anterior, superior = (float(number) for number in text.strip("()[] ").split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a point. Give three numbers in mm, such as 12.0,-3.5,40"
+        ) from None
+    return right, anterior, superior
+
+
+def add_flow_corrections(parser: argparse.ArgumentParser) -> None:
+    """Add the switches that `flow_corrections_of` reads."""
+    parser.add_argument("--no-unwrap", action="store_true", help="leave aliasing as it is")
+    parser.add_argument("--no-background", action="store_true", help="leave the background offset in")
+    parser.add_argument("--plain-sum", action="store_true", help="do not correct flow for partial volume")
+
+
+def flow_corrections_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those fields of `FlowOptions`."""
+    return {
+        "unwrap": not arguments.no_unwrap,
+        "remove_background": not arguments.no_background,
+        "correct_partial_volume": not arguments.plain_sum,
+    }
 
 
 def add_labels(parser: argparse.ArgumentParser, meaning: str, flag: str = "--labels") -> None:

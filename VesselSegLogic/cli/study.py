@@ -14,7 +14,6 @@ from .options import (
     labels_of,
     print_findings,
     progress_bar,
-    take_negative_lists,
 )
 from .train import widths
 
@@ -39,7 +38,6 @@ def add_commands(commands: Commands) -> None:
     flow = studies.add_parser("flow", help="the three networks, by group (Campbell et al. 2023)")
     for study in (cta, flow):
         _add_common_options(study)
-    take_negative_lists(cta)
     cta.add_argument(
         "--window", dest="window_hu", type=window, metavar="LOW,HIGH", help="the paper's 0 and 1, in HU"
     )

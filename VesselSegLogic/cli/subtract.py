@@ -3,16 +3,15 @@
 import argparse
 from pathlib import Path
 
-from .options import Commands, add_output_folder, add_series, print_findings, progress_bar
+from .options import Commands, add_output_folder, add_scan, print_findings, progress_bar
 
 
 def add_commands(commands: Commands) -> None:
     """Add the subcommand."""
     parser = commands.add_parser("subtract", help="make an angiogram and training labels from a pair of CTs")
-    parser.add_argument("contrast", type=Path, help="the CT angiogram: a file, or a folder of DICOM files")
+    add_scan(parser, "contrast", "the CT angiogram")
     parser.add_argument("plain", type=Path, help="the same patient without contrast")
     add_output_folder(parser)
-    add_series(parser)
     parser.add_argument("--plain-series", metavar="SERIES", help="the same for the plain scan")
     parser.set_defaults(run=_run)
 

@@ -1,4 +1,4 @@
-"""Regions as lists of voxels. Arteries fill under 1% of a scan, so no metric ever sweeps the whole of it."""
+"""Regions as lists of voxels, since arteries fill only about 1% of a scan."""
 
 from dataclasses import dataclass
 from functools import cached_property

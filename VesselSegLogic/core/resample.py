@@ -1,16 +1,13 @@
 """Moving voxels from one grid to another by patient coordinates."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import SimpleITK as sitk
 
 from .itk import to_itk
 from .segmentation import Segmentation
-from .volume import Volume
-
-AnyVolume = TypeVar("AnyVolume", bound=Volume)
+from .volume import AnyVolume, Volume
 
 
 def resample_like(volume: AnyVolume, grid: Volume, *, nearest: bool = False, fill: float = 0) -> AnyVolume:

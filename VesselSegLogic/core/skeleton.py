@@ -29,7 +29,7 @@ _KEPT, _MARKED = 1, 3
 
 
 def skeleton(region: Region) -> Region:
-    """The region's centre lines, with the same pieces, loops and cavities."""
+    """The region's centre lines, with the same components, loops and cavities."""
     state = Region(region.voxels, region.shape).mask.view(np.uint8)
     return Region(_thin(state, region.voxels, NEIGHBOURHOOD @ region.strides), region.shape)
 
@@ -87,15 +87,15 @@ def _neighbours(state: np.ndarray, voxel: int, offsets: np.ndarray) -> tuple[int
 
 @compiled
 def _is_simple(around: int) -> bool:
-    """Whether it touches one piece of the region and one of the background, so its loss changes neither."""
-    if _piece(around & -around, around, True) != around:
+    """Whether it touches one component of the region and one of the background, so neither needs it."""
+    if _component(around & -around, around, True) != around:
         return False
     faces = ~around & _FACES
-    return _piece(faces & -faces, ~around & _FACES_AND_EDGES, False) & faces == faces
+    return _component(faces & -faces, ~around & _FACES_AND_EDGES, False) & faces == faces
 
 
 @compiled
-def _piece(seed: int, within: int, diagonally: bool) -> int:
+def _component(seed: int, within: int, diagonally: bool) -> int:
     """The bits of `within` that are connected to `seed`."""
     while True:
         grown = seed

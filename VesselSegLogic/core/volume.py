@@ -1,6 +1,7 @@
 """A 3D image placed in the patient."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,9 @@ Point = tuple[float, float, float]
 """Right, anterior and superior, in millimetres."""
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""Converts between Slicer's patient axes and those of DICOM and ITK, in either direction."""
 SPACING_LIMITS_MM = (0.01, 100.0)
+AnyVolume = TypeVar("AnyVolume", bound="Volume")
 TO_THE_EDGE = 0.499
 """The margin, in voxels, from a centre to a hair inside the voxel's edge."""
 

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from ..core.hounsfield import SOFT_TISSUE_HU, half_maximum_hu
 from ..core.volume import Volume
 from .lumen.result import axes_along
 from .sampler import Sampler
@@ -13,7 +14,6 @@ from .sampler import Sampler
 DIMMEST_LUMEN_HU = 100.0
 STEP_MM = 0.5
 
-_TISSUE_HU = 40.0
 _CALCIUM, _FADED = 1.6, 0.4  # Of the enhancement at the start.
 _RAY_STEP_MM = 0.2
 _THINNEST_MM, _WIDEST_MM = 0.6, 8.0  # Radii.
@@ -116,7 +116,7 @@ class Follower:
 
     def _share(self, hu: np.ndarray) -> np.ndarray:
         """1 in the lumen, and 0 in soft tissue and in calcium."""
-        share = (hu - _TISSUE_HU) / (self.lumen_hu - _TISSUE_HU)
+        share = (hu - SOFT_TISSUE_HU) / (self.lumen_hu - SOFT_TISSUE_HU)
         return np.where(share <= _CALCIUM, share.clip(0, 1), 0)
 
     def _enhancement(self, ras: np.ndarray) -> np.ndarray:
@@ -152,7 +152,7 @@ class Follower:
             here_mm = float(np.median(reach_mm))
             # The blurred edge of bone is as bright as a lumen, but is dark on one side only.
             beyond_hu = self._hu(point + (reach_mm + STEP_MM)[:, None] * rays)
-            is_free = bool((beyond_hu < (self.lumen_hu + _TISSUE_HU) / 2).reshape(2, -1).all(axis=0).any())
+            is_free = bool((beyond_hu < half_maximum_hu(self.lumen_hu)).reshape(2, -1).all(axis=0).any())
             point = point + (np.minimum(reach_mm, 1.5 * here_mm)[:, None] * rays).mean(axis=0)
             radius_mm += 0.1 * (max(here_mm, _THINNEST_MM) - radius_mm)
             yield point, here_mm <= widest_mm and is_free and bool(self._enhancement(point) > _FADED)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.hounsfield import AIR_HU
 from ..core.volume import Volume
 from ..io.volume import check_finite
 from .noise import estimate_noise_hu
 
-_WATER_ABOVE_AIR_HU = 1000.0
 _PADDING_BELOW_HU = -1100
 
 
@@ -45,13 +45,13 @@ def simulate_low_dose(
     if not 0 < noise_hu < np.inf:
         raise InputError("The scan has no noise of its own to scale. Give its full-dose noise_hu, above 0.")
     variance = noise_hu**2 * (1 / dose_fraction - 1)
-    hu_per_count = poisson_share * variance / _WATER_ABOVE_AIR_HU
+    hu_per_count = poisson_share * variance / -AIR_HU
     random = np.random.default_rng(seed)
     result = volume.array.astype(np.float32)
     for image in result:
         noise = random.normal(0, np.sqrt((1 - poisson_share) * variance), image.shape)
         if hu_per_count > 0:
-            counts = np.maximum(image + _WATER_ABOVE_AIR_HU, 0) / hu_per_count
+            counts = np.maximum(image - AIR_HU, 0) / hu_per_count
             noise += (random.poisson(counts) - counts) * hu_per_count
         image += np.where(image < _PADDING_BELOW_HU, 0, noise)
     return volume.with_array(result)

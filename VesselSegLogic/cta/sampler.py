@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # Its ndimage loads on first use, which keeps that out of opening the module in Slicer.
 
+from ..core.hounsfield import AIR_HU
 from ..core.volume import Volume
 
-AIR_HU = -1000.0
 _SPLINE_MARGIN = 3
 
 

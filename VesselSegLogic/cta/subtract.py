@@ -8,6 +8,7 @@ from scipy import ndimage
 from ..core.arteries import UNNAMED
 from ..core.errors import InputError
 from ..core.findings import Finding
+from ..core.hounsfield import AIR_HU, BODY_FROM_HU
 from ..core.progress import Progress, no_progress
 from ..core.resample import resample_like
 from ..core.segmentation import Segmentation
@@ -15,8 +16,7 @@ from ..core.volume import Volume
 from ..io.hounsfield import check_hounsfield
 from .register import register_rigidly
 
-_AIR_HU, _DENSEST_HU = -1000, 30_000
-_BODY_FROM_HU, _BONE_FROM_HU = -300, 300
+_BONE_FROM_HU, _DENSEST_HU = 300, 30_000
 _SOFT_BELOW_HU, _AIR_WITHIN_MM = 200, 1.0
 _SMOOTHING_MM = 0.5
 _ENHANCED_FROM_HU = 80
@@ -55,11 +55,11 @@ def subtract(contrast: Volume, plain: Volume, *, progress: Progress = no_progres
     progress(0.6, "Subtracting")
     difference = np.empty(contrast.array.shape, np.int16)
     for k, image in enumerate(contrast.array):
-        change = np.clip(image, _AIR_HU, _DENSEST_HU) - np.clip(before[k], _AIR_HU, _DENSEST_HU)
+        change = np.clip(image, AIR_HU, _DENSEST_HU) - np.clip(before[k], AIR_HU, _DENSEST_HU)
         difference[k] = np.rint(np.nan_to_num(change))
-    is_bone, is_uncovered = before > _BONE_FROM_HU, np.isnan(before) & (contrast.array > _BODY_FROM_HU)
+    is_bone, is_uncovered = before > _BONE_FROM_HU, np.isnan(before) & (contrast.array > BODY_FROM_HU)
     # The edges of bone and air are never matched exactly, and no lumen lies in them.
-    is_soft = (before < _SOFT_BELOW_HU) & ~_dilated(before < _BODY_FROM_HU, contrast, _AIR_WITHIN_MM)
+    is_soft = (before < _SOFT_BELOW_HU) & ~_dilated(before < BODY_FROM_HU, contrast, _AIR_WITHIN_MM)
     del before
     smooth = ndimage.gaussian_filter(difference, _SMOOTHING_MM / contrast.spacing_mm, truncate=2.5)
     has_moved = (smooth < _MOVED_BELOW_HU) & is_bone
@@ -102,7 +102,7 @@ def _findings(contrast: Volume, moved_share: float, is_uncovered: np.ndarray) ->
             f"{moved_share:.0%} of the bone moved between the scans. Arteries beside it are not labelled."
         )
         findings.append(Finding("patient_moved", message))
-    if (uncovered := _share(is_uncovered, contrast.array > _BODY_FROM_HU)) > _UNCOVERED_SHARE_FINDING:
+    if (uncovered := _share(is_uncovered, contrast.array > BODY_FROM_HU)) > _UNCOVERED_SHARE_FINDING:
         message = f"The plain scan misses {uncovered:.0%} of the body, which is left blank and unlabelled."
         findings.append(Finding("plain_scan_smaller", message))
     return tuple(findings)

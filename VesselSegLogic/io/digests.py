@@ -18,14 +18,15 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=as_json).encode()).hexdigest()
 
 
+def sha256_of(path: Path) -> str:
+    """The checksum of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def content_digest(paths: Iterable[Path]) -> str:
     """A digest of the files' bytes, whatever their names and order."""
-
-    def one(path: Path) -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    return digest_of(sorted(map(one, paths)))[:16]
+    return digest_of(sorted(map(sha256_of, paths)))[:16]
 
 
 def stamps_of(paths: Iterable[Path]) -> list[tuple[str, int, int]]:

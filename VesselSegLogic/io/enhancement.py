@@ -9,16 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from ..core.hounsfield import BODY_FROM_HU, SOFT_TISSUE_HU, half_maximum_hu
 from .hounsfield import AIR_HU
 
 # The slices are resampled to pixels of 1 mm, so sizes in mm are also sizes in pixels.
 _BLUR_MM = 0.6
-_BODY_FROM_HU = -300
 _THINNEST_PART_MM = 3  # Tables and holders are thinner.
 _LUNG_HU = (-930, -500)
 _LUNG_FROM_MM2 = 500
 _HEAD_UP_TO_MM2 = 38_000  # A large head's cross-section is about 330 cm2.
-_TISSUE_HU, _SOFT_TISSUE_HU = 40, (-150, 120)
+_SURROUNDING_HU = (-150, 120)
 _VESSEL_HU = (130, 1500)  # Without contrast, blood and the thyroid stay below it.
 _NOISE_SIGMAS, _NOISE_LAG_MM, _MEDIAN_DIFFERENCE_SIGMAS = 5, 2, 0.954
 _REACH_MM = 12
@@ -56,7 +56,7 @@ def _in_millimetres(plane: np.ndarray, pixel_mm: np.ndarray) -> np.ndarray:
 
 
 def _is_head_or_neck(hu: np.ndarray) -> bool:
-    parts, count = ndimage.label(ndimage.binary_opening(hu > _BODY_FROM_HU, iterations=_THINNEST_PART_MM))
+    parts, count = ndimage.label(ndimage.binary_opening(hu > BODY_FROM_HU, iterations=_THINNEST_PART_MM))
     if not count:
         return False
     body = parts == np.bincount(parts.ravel())[1:].argmax() + 1
@@ -68,12 +68,12 @@ def _is_head_or_neck(hu: np.ndarray) -> bool:
 def _vessel_peaks_hu(hu: np.ndarray) -> Iterator[float]:
     """Of each bright, filled ellipse in soft tissue. Those near air are cartilage or thin bone."""
     is_open = (hu == ndimage.maximum_filter(hu, _REACH_MM // 2 + 1)) & _within(hu, _VESSEL_HU)
-    is_open &= hu > _TISSUE_HU + _NOISE_SIGMAS * _noise_hu(hu)
-    is_open &= ndimage.minimum_filter(hu, 2 * _REACH_MM + 1) > _BODY_FROM_HU
+    is_open &= hu > SOFT_TISSUE_HU + _NOISE_SIGMAS * _noise_hu(hu)
+    is_open &= ndimage.minimum_filter(hu, 2 * _REACH_MM + 1) > BODY_FROM_HU
     for j, i in np.argwhere(is_open):
         top, left = max(j - _REACH_MM, 0), max(i - _REACH_MM, 0)
         box = np.s_[top : j + _REACH_MM + 1, left : i + _REACH_MM + 1]
-        parts = ndimage.label(hu[box] > (hu[j, i] + _TISSUE_HU) / 2)[0]
+        parts = ndimage.label(hu[box] > half_maximum_hu(hu[j, i]))[0]
         blob = parts == parts[j - top, i - left]
         if is_open[j, i] and hu[box][blob].max() == hu[j, i] and _is_vessel(blob, hu[box]):
             is_open[box] &= ~blob
@@ -83,7 +83,7 @@ def _vessel_peaks_hu(hu: np.ndarray) -> Iterator[float]:
 def _noise_hu(hu: np.ndarray) -> float:
     """From the median difference between pixels that the blur has left independent."""
     left, right = hu[:, :-_NOISE_LAG_MM], hu[:, _NOISE_LAG_MM:]
-    differences = np.abs(left - right)[np.minimum(left, right) > _BODY_FROM_HU]
+    differences = np.abs(left - right)[np.minimum(left, right) > BODY_FROM_HU]
     return float(np.median(differences)) / _MEDIAN_DIFFERENCE_SIGMAS if differences.size else 0
 
 
@@ -95,7 +95,7 @@ def _is_vessel(blob: np.ndarray, hu: np.ndarray) -> bool:
     if short < _LEAST_AXIS_RATIO * long or area < _LEAST_FILL * np.pi * short * long:
         return False
     around = hu[_within(ndimage.distance_transform_edt(~blob), _SURROUNDINGS_MM)]
-    return bool(_within(around, _SOFT_TISSUE_HU).mean() >= _LEAST_SOFT_SHARE)
+    return bool(_within(around, _SURROUNDING_HU).mean() >= _LEAST_SOFT_SHARE)
 
 
 def _within(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:

@@ -8,8 +8,6 @@ import numpy as np
 
 from ..core.errors import InputError
 
-"""Converts between Slicer's patient axes and those of DICOM and ITK, in either direction."""
-
 
 @dataclass(frozen=True, eq=False)
 class Image:

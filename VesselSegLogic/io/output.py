@@ -15,7 +15,8 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.findings import Finding
 from ..version import __version__
-from .result_folder import RESULT_FILE, SEGMENTATION_FILE, listed_files, publish, record_path, sha256_of
+from .digests import sha256_of
+from .result_folder import RESULT_FILE, SEGMENTATION_FILE, listed_files, publish, record_path
 
 ANGIOGRAM_FILE = "angiogram.nrrd"
 RESULT_FORMAT_VERSION = 1
@@ -74,7 +75,8 @@ def _unwritable(folder: Path, error: OSError) -> InputError:
 
 def segmentation_sha256(folder: Path) -> str | None:
     """The checksum of the segmentation in a folder of results, if it has one."""
-    return sha256_of(folder / SEGMENTATION_FILE)
+    path = folder / SEGMENTATION_FILE
+    return sha256_of(path) if path.is_file() else None
 
 
 def write_result(

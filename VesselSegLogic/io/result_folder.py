@@ -1,13 +1,13 @@
 """What earlier runs have left in an output folder, and what a new run may do with it."""
 
 import filecmp
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
+from .digests import sha256_of
 
 RESULT_FILE = "result.json"
 SEGMENTATION_FILE = "arteries.seg.nrrd"
@@ -25,11 +25,6 @@ _UNLISTED_FILES = {
     "grow": ("enhanced.nrrd",),
     "lumen": ("lumen.csv", "lumen_profiles.csv"),
 }
-
-
-def sha256_of(path: Path) -> str | None:
-    """The checksum of a file, if there is one."""
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
 def listed_files(folder: Path) -> dict[str, str | None]:
@@ -104,7 +99,7 @@ def files_of_run(record_file: Path) -> Iterator[Path]:
 
 def is_edited(path: Path) -> bool:
     """Whether it is a file that users edit, and not as a job wrote it."""
-    if not _is_editable(path):
+    if not (_is_editable(path) and path.is_file()):
         return False
     records = [_record(record) for record in _record_paths(path.parent)]
     known = [record.get("files", {}).get(path.name) for record in records]

@@ -12,7 +12,7 @@ HANDLE_COUNT_LIMITS = (6, 16)
 
 
 def mask_inside(outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The pixels whose centres lie inside a closed outline."""
+    """The pixels whose centres lie inside a closed outline. Slicer lacks scikit-image's `polygon2mask`."""
     mask = np.zeros(shape, dtype=bool)
     low = np.clip(np.floor(outline.min(axis=0)).astype(int), 0, shape)
     high = np.clip(np.ceil(outline.max(axis=0)).astype(int) + 1, 0, shape)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import slicer
@@ -11,7 +11,7 @@ from slicer.util import arrayFromVolume, arrayFromVTKMatrix, updateVolumeFromArr
 from vtk.util import numpy_support
 
 from ..core.errors import InputError
-from ..core.volume import Volume, shifted
+from ..core.volume import AnyVolume, Volume, shifted
 from ..cta.sampler import Sampler
 from .warp import Warp, resampled
 
@@ -20,7 +20,6 @@ Node: TypeAlias = Any
 Scene: TypeAlias = Any
 """A vtkMRMLScene."""
 
-AnyVolume = TypeVar("AnyVolume", bound=Volume)
 
 _BOUNDS_SAMPLES_PER_AXIS = 9
 _LATTICE_MM = 4.0

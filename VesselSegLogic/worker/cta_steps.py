@@ -13,7 +13,7 @@ from ..core.arteries import UNNAMED
 from ..core.errors import InputError
 from ..core.progress import Progress, no_progress, progress_within
 from ..core.segmentation import Segmentation, as_unnamed_artery
-from ..core.volume import Point, Volume, shifted
+from ..core.volume import AnyVolume, Point, Volume, shifted
 from ..cta.lumen.edits import without_new_occlusions
 from ..cta.lumen.result import LumenResult
 from ..cta.options import CtaOptions
@@ -99,7 +99,7 @@ def measure(
 def vessel_voxels(scan: Volume, arteries: Segmentation, tissues: Volume | None) -> tuple[Angiogram, Packed]:
     """What the panel projects, and the arteries for it to return to when an edit is undone."""
     arteries = _on_grid(arteries, scan)
-    return angiogram_of(scan, arteries, tissues and _on_grid(_labels(tissues), scan)), packed(arteries)
+    return angiogram_of(scan, arteries, tissues and _on_grid(tissues, scan)), packed(arteries)
 
 
 def trace(
@@ -117,7 +117,7 @@ def trace(
     from ..cta.reading.tracing import trace_artery
 
     before = _on_grid(arteries, scan)
-    after, length_mm = trace_artery(scan, before, points, name, tissues and _on_grid(_labels(tissues), scan))
+    after, length_mm = trace_artery(scan, before, points, name, tissues and _on_grid(tissues, scan))
     traced = "an unnamed artery" if name == UNNAMED.name else the_artery(name)
     words = f"Bridged a gap in {traced}." if is_gap else f"Traced {length_mm:.0f} mm of {traced}."
     lumen = measure(scan, after, earlier, progress=progress)
@@ -215,11 +215,7 @@ def smooth_plane(volume: Volume, axis: int, index: int, strength_hu: float) -> V
     return Volume(plane, shifted(volume.ijk_to_ras, np.eye(3)[axis] * index))
 
 
-def _labels(volume: Volume) -> Segmentation:
-    return Segmentation(volume.array, volume.ijk_to_ras)
-
-
-def _on_grid(labels: Segmentation, scan: Volume) -> Segmentation:
+def _on_grid(labels: AnyVolume, scan: Volume) -> AnyVolume:
     from ..core.resample import resample_like
 
-    return replace(resample_like(labels, scan), ijk_to_ras=scan.ijk_to_ras)
+    return replace(resample_like(labels, scan, nearest=True), ijk_to_ras=scan.ijk_to_ras)

@@ -10,8 +10,9 @@ from itertools import islice
 
 import numpy as np
 
+from ...core.hounsfield import half_maximum_hu
 from .advance import FREE, TAKEN, Rule, advance
-from .surroundings import half_maximum_hu, line_ends
+from .surroundings import line_ends
 
 _WIDEST_ARTERY_MM = 42.0
 _LEAK_FACTOR, _LEAK_FLOOR_MM = 2.0, 12.0  # A bulb, a fork or a small aneurysm stays within these.

@@ -8,22 +8,23 @@ from numpy.typing import ArrayLike
 from ...core.arteries import UNNAMED
 from ...core.errors import InputError
 from ...core.findings import Finding
+from ...core.hounsfield import half_maximum_hu
+from ...core.morphology import NEIGHBOURHOOD
 from ...core.progress import Progress, no_progress
 from ...core.resample import resample_like
 from ...core.segmentation import Segmentation
 from ...core.volume import Volume
 from ...io.hounsfield import check_not_normalised
-from ..follow import STEP_MM, Follower
+from ..follow import DIMMEST_LUMEN_HU, STEP_MM, Follower
 from ..noise import slice_axis
 from ..points import checked_points, point_text, voxel_at
 from .advance import BARRIER, EXCLUDED, Rule
 from .fronts import Growth
 from .lattice import closed_and_filled
-from .surroundings import centred, half_maximum_hu
+from .surroundings import centred
 
 NOT_ENHANCED = "seed_not_enhanced"
 _AIR_BELOW_HU = -500
-_ENHANCED_FROM_HU = 100
 _BONE_BEYOND_TOLERANCE_HU = 100.0
 _LONGEST_RAY_MM = 20.0
 _STALLED_BELOW_VOXELS = 10
@@ -106,16 +107,20 @@ def grow_region(
     return Segmentation(marks.reshape(rule.shape), volume.ijk_to_ras, {1: UNNAMED.name}, tuple(findings))
 
 
+def _ras_of(volume: Volume, flat: np.ndarray | int) -> np.ndarray:
+    return volume.ras_of(np.transpose(np.unravel_index(flat, volume.array.shape)))
+
+
 def _followed(
     volume: Volume, seed: int, region: np.ndarray, rule: Rule, marks: np.ndarray, excluded: np.ndarray
 ) -> np.ndarray:
     """The lumen beyond a region that has stalled, as where partial volume or streaks dim an artery."""
-    ends = volume.ras_of(np.column_stack(np.unravel_index(region[:: len(region) // 64 + 1], rule.shape)))
-    point, lumen_hu = volume.ras_of(np.unravel_index(seed, rule.shape)), float(volume.array.flat[seed])
-    if not min(rule.reach) or np.ptp(ends, axis=0).max() > _STALLED_WITHIN_MM or lumen_hu < _ENHANCED_FROM_HU:
+    ends = _ras_of(volume, region[:: len(region) // 64 + 1])
+    point, lumen_hu = _ras_of(volume, seed), float(volume.array.flat[seed])
+    if not min(rule.reach) or np.ptp(ends, axis=0).max() > _STALLED_WITHIN_MM or lumen_hu < DIMMEST_LUMEN_HU:
         return region[:0]
     cube = marks.reshape(rule.shape)
-    avoided = volume.ras_of(np.column_stack(np.unravel_index(excluded, rule.shape)))
+    avoided = _ras_of(volume, excluded)
     follower = Follower(volume, lumen_hu)
     path = follower.centreline(
         point,
@@ -128,7 +133,7 @@ def _followed(
     if STEP_MM * is_new.sum() < _FOLLOWED_FROM_MM:
         return region[:0]
     tube = np.unique(np.concatenate(follower.tube(path)))
-    ras = volume.ras_of(np.column_stack(np.unravel_index(tube, rule.shape)))
+    ras = _ras_of(volume, tube)
     is_in_box = ((ras >= rule.box_ras[0]) & (ras <= rule.box_ras[1])).all(axis=1)
     return tube[is_in_box & (marks[tube] == 0) & (volume.array.flat[tube] < rule.bone_hu)]
 
@@ -182,7 +187,7 @@ def _excluded_voxels(volume: Volume, exclusions: ArrayLike) -> np.ndarray:
     centres = [
         voxel_at(volume, point, "exclusion point") for point in checked_points(exclusions, "exclusion")
     ]
-    cubes = np.array(centres, int).reshape(-1, 1, 3) + np.array(list(product((-1, 0, 1), repeat=3)))
+    cubes = np.array(centres, int).reshape(-1, 1, 3) + NEIGHBOURHOOD
     return np.ravel_multi_index(tuple(cubes.reshape(-1, 3).T), volume.array.shape, mode="clip")
 
 
@@ -217,7 +222,7 @@ def _calibre_mm(volume: Volume, seed: int, rule: Rule) -> float:
 
 def _findings(volume: Volume, seed: int, size: int, growth: Growth) -> list[Finding]:
     def place(voxel: int) -> str:
-        return point_text(volume.ras_of(np.unravel_index(voxel, volume.array.shape)))
+        return point_text(_ras_of(volume, voxel))
 
     region, findings = f"The region from the seed at {place(seed)}", []
     if growth.leaks:
@@ -228,7 +233,7 @@ def _findings(volume: Volume, seed: int, size: int, growth: Growth) -> list[Find
     if len(left := growth.stops_at_bone):
         message = f"{region} was kept from leaking along bone or something as bright, at {place(left[0])}."
         findings.append(Finding("stopped_at_bone", message))
-    if (value := volume.array.flat[seed]) < _ENHANCED_FROM_HU:
+    if (value := volume.array.flat[seed]) < DIMMEST_LUMEN_HU:
         message = f"{region} starts at {value:.0f} HU, too dim for an enhanced artery. Check the seed."
         findings.append(Finding(NOT_ENHANCED, message))
     if size < _STALLED_BELOW_VOXELS:

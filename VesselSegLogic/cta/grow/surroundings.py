@@ -4,20 +4,15 @@ from itertools import product
 
 import numpy as np
 
+from ...core.hounsfield import half_maximum_hu
 from ...core.morphology import NEIGHBOURHOOD
 from ...core.volume import Volume
 from .advance import Rule
 
-_SOFT_TISSUE_HU = 40.0
 _BRIGHTEST_LUMEN_HU = 700.0
 _SEED_REACH_MM = 2.0
 _BLUR_MM = 1.5
 _DIRECTIONS = NEIGHBOURHOOD[:13] / np.linalg.norm(NEIGHBOURHOOD[:13], axis=1, keepdims=True)
-
-
-def half_maximum_hu(lumen_hu: float) -> float:
-    """The value at the edge of a lumen in soft tissue."""
-    return (lumen_hu + _SOFT_TISSUE_HU) / 2
 
 
 def centred(volume: Volume, at: tuple[int, ...], rule: Rule) -> tuple[int, ...]:

@@ -71,10 +71,10 @@ def projection_images(angiogram: Volume, source: SourceImages, window: Window) -
         yield image
 
 
-def _shared(sop_class: str, series: dict, source: SourceImages, window: Window) -> Dataset:
-    """What all images of a series have. highdicom checks it against the standard, which is slow."""
+def new_image(sop_class: str, series: dict, source: SourceImages) -> Dataset:
+    """The first image of a CT series of ours in the source's study, still without pixels."""
     header = source.headers[0]
-    shared = hd.base.SOPClass(
+    image = hd.base.SOPClass(
         study_instance_uid=header.StudyInstanceUID,
         sop_instance_uid=uid.generate_uid(),
         sop_class_uid=sop_class,
@@ -83,12 +83,18 @@ def _shared(sop_class: str, series: dict, source: SourceImages, window: Window) 
         transfer_syntax_uid=uid.ExplicitVRLittleEndian,
         **series,
     )
-    shared.copy_patient_and_study_information(header)
-    shared.SpecificCharacterSet = UTF_8
-    shared.BodyPartExamined = header.get("BodyPartExamined") or "HEADNECK"
+    image.copy_patient_and_study_information(header)
+    image.SpecificCharacterSet = UTF_8
+    image.BodyPartExamined = header.get("BodyPartExamined") or "HEADNECK"
+    source.mark_lossy(image)
+    return image
+
+
+def _shared(sop_class: str, series: dict, source: SourceImages, window: Window) -> Dataset:
+    """What all images of a series have. highdicom checks it against the standard, which is slow."""
+    shared = new_image(sop_class, series, source)
     shared.RescaleSlope, shared.RescaleIntercept, shared.RescaleType = 1, 0, "HU"
     shared.WindowCenter, shared.WindowWidth = round(sum(window) / 2), round(window[1] - window[0])
-    source.mark_lossy(shared)
     del shared.SOPInstanceUID, shared.InstanceNumber
     return shared
 
