@@ -1,1 +1,1 @@
-"""The three U-Nets, their files and inference."""
+"""The networks, their model files, devices and inference."""

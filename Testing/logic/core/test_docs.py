@@ -95,10 +95,7 @@ def readers_data():
     scan = Volume(hu.astype(np.int16), ijk_to_ras)
     return {
         "scan": scan,
-        "volume": scan,
         "segmentation": Segmentation(inside.astype(np.uint8), ijk_to_ras, {1: "RICA"}),
-        "in_artery_ras": (12, -3.5, 40),
-        "in_muscle_ras": (20, 2, 40),
         "start_ras": (12, -3.5, 26),
         "end_ras": (12, -3.5, 54),
     }
