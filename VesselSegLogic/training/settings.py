@@ -90,6 +90,7 @@ STAGE_RECIPES = {
         steps=1000, batch_size=2, learning_rate=0.004, settling_share=0.3, seed=70
     ),
     "locator": TrainingSettings(steps=1600, learning_rate=0.002, epoch_steps=200, seed=60),
+    "intracranial": TrainingSettings(steps=5500, learning_rate=0.002, epoch_steps=250, seed=80),
     "fine": TrainingSettings(steps=9000, batch_size=24000, epoch_steps=500, seed=50),
     "layout": TrainingSettings(steps=5000, batch_size=64, learning_rate=0.005, epoch_steps=1000),
     "rim": TrainingSettings(steps=40000, batch_size=11, epoch_steps=2000, settling_share=0.4),

@@ -12,6 +12,7 @@ from ..networks.device import choose_device
 from ..networks.model import Model, ModelSpec, load_model, model_bytes, model_from_bytes, new_network
 from ..networks.unet import UNet
 from .head.fine_task import FineTask
+from .head.intracranial_task import IntracranialTask
 from .head.orientation_task import OrientationTask
 from .head.task import CtaTask, LocatorTask
 from .loop import Epoch, fit
@@ -26,6 +27,7 @@ _TASKS: dict[tuple[str, str | None], type[Task]] = {
     ("cta", None): CtaTask,
     ("cta", "locator"): LocatorTask,
     ("cta", "orientation"): OrientationTask,
+    ("cta", "intracranial"): IntracranialTask,
     ("cta", "fine"): FineTask,
     ("flow", None): NeckTask,
     ("flow", "layout"): LayoutTask,
@@ -77,7 +79,10 @@ def train(
         )
     base = parent or load_model(modality)
     start = parent.stages.get(stage) if parent and stage else parent
-    if stage == "locator":  # It has the main network's layers, and so may start from that.
+    if stage in (
+        "locator",
+        "intracranial",
+    ):  # They have the main network's layers, and so may start from that.
         start = start or parent
     settings = settings.continuing(start.spec) if start else settings
     where = choose_device(device)

@@ -95,7 +95,8 @@ def is_large_vessel(vessel: str) -> bool:
 
 
 def definition_at(vessel: str, segment: str) -> str:
-    """How a stenosis is graded in a part of an artery."""
-    if kind_of(vessel) in INTRACRANIAL or segment in (PETROUS, CAVERNOUS, SUPRACLINOID, "V4"):
+    """How a stenosis is graded in a part of an artery. WASID is not defined for the smaller branches."""
+    is_stem = vessel == "BA" or (kind_of(vessel) == "MCA" and segment != "M2")
+    if is_stem or segment in (PETROUS, CAVERNOUS, SUPRACLINOID, "V4"):
         return WASID
     return NASCET if kind_of(vessel) == "ICA" else ADJACENT

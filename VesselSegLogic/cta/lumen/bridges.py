@@ -41,22 +41,34 @@ def bridge(volume: Volume, tree: Tree, before: Centreline, beyond: Centreline) -
         longest_mm = np.inf if is_origin else gap_mm + 2 * PROBE_MM
         own = last, first
         kin = (*own, UNNAMED.name, *PARENTS.get(first, ()), *children_of(first))
-        if (in_kin := way_in_masks(tree.masks.arteries, kin, ends, longest_mm)) is not None:
+        # A fork may bear its other limb's name. But the external carotid also touches the internal one.
+        kin += (*siblings_of(last, first),) * (kind_of(first) != "ICA")
+        if (in_kin := _way_into(tree, kin, ends, beyond, longest_mm)) is not None:
             way, source = in_kin, Source.LINK
         elif (way := lumen_near(volume, tree, guide, None if source is Source.LINK else own)) is guide:
             # Among branches, two parts of a mask are one artery only if their ends face each other.
             is_trunk = kind_of(first) not in CEREBRAL or last != first or _is_in_m1(before)
             is_one = is_trunk or min(np.dot(headings, unit(chord))) >= _FACING_COSINE
             # Masks that meet by way of another artery may be misnamed there, or may merely touch it.
-            is_apart = way_in_masks(tree.masks.arteries, None, ends, longest_mm) is None
+            is_apart = _way_into(tree, None, ends, beyond, longest_mm) is None
             is_open = gap_mm > 2 * PROBE_MM and all(
                 _goes_on(volume, tree, part, own) for part in (before, beyond[::-1])
             )
             source = Source.GAP if is_one and is_apart and not is_open else Source.LINK
     line = Centreline.through(way[1:-1], first, source)
-    is_whole_basilar = np.sum(beyond.vessels == "BA") > steps_in(2 * PROBE_MM)
+    is_whole_basilar = first == "BA" and np.sum(beyond.vessels == "BA") > steps_in(2 * PROBE_MM)
     is_before = _is_before_fork(tree.masks, line.points, last, first) | is_whole_basilar
     return replace(line, vessels=np.where(is_before, last, first))
+
+
+def _way_into(
+    tree: Tree, names: Sequence[str] | None, ends: np.ndarray, beyond: Centreline, longest_mm: float
+) -> np.ndarray | None:
+    """`way_in_masks`, unless that meets the part further on and runs back in it, as a touching vessel does."""
+    way, further = way_in_masks(tree.masks.arteries, names, ends, longest_mm), beyond[steps_in(PROBE_MM) :]
+    if way is None or not len(further):
+        return way
+    return way if nearest_pair(way, further.points)[2] > NEAR_MM / 2 else None
 
 
 def _goes_on(volume: Volume, tree: Tree, line: Centreline, names: Sequence[str]) -> bool:

@@ -73,7 +73,10 @@ class Calibre:
                 expected[within] = np.minimum(expected[within], usual_mm / NORMAL_FROM)
                 # A change of name may be a little off the step in calibre.
                 within &= np.minimum(known - own[0], own[-1] - known) > steps_in(_PARALLEL_MM)
-                expected[within] = np.maximum(expected[within], _TAPER * np.percentile(even_mm, 75))
+                # An artery does not widen on its way, so a segment that is thin throughout is narrowed.
+                onwards_mm = np.nanmedian(self.even_mm[own[own >= rows[0]]])
+                least_mm = _TAPER * max(np.percentile(even_mm, 75), onwards_mm)
+                expected[within] = np.maximum(expected[within], least_mm)
         return np.interp(np.arange(len(self.is_known)), known, np.maximum(expected, 1e-3))
 
     @cached_property

@@ -68,7 +68,8 @@ def missing_from(
     names = [segments.get(label, f"roi_{label}") for label in sorted({*masks.labels, *segments})]
     rows = {name: _row(tree, name, name in route_of) for name in (*names, *route_of)}
     lesions = []
-    for vessel in absent:
+    probed = {vessel for line in tree.lines.values() for vessel in line.vessels[line.is_own].tolist()}
+    for vessel in (*absent, *sorted(probed - {*rows, *absent})):
         if vessel in route_of:
             remark = "No part of it was found; its place is that of the other side's, mirrored."
             remark += " It may also be aplastic, or too thin to see." * (kind_of(vessel) == "VA")

@@ -13,6 +13,7 @@ from ...core.volume import Volume
 from ...networks.inference import Features
 from ...networks.model import Model
 from ...networks.tiles import covering_tiles
+from .intracranial import look_at_circle
 from .locate import Located, locate
 from .network_input import (
     BRIGHT_HU,
@@ -24,9 +25,17 @@ from .network_input import (
     to_network_grid,
 )
 from .orientation import check_orientation
-from .prediction import NEAR_ARTERY_LOGIT, OUTSIDE, SURE_LOGIT, Prediction, Voxels, measured_lumen_hu
+from .prediction import (
+    MAYBE_CLOT_LOGIT,
+    NEAR_ARTERY_LOGIT,
+    OUTSIDE,
+    SURE_LOGIT,
+    Prediction,
+    Voxels,
+    measured_lumen_hu,
+)
 
-_NOTHING_LOGIT, _MAYBE_CLOT_LOGIT = -20.0, -1.5
+_NOTHING_LOGIT = -20.0
 _MARGIN = 16
 _TILE_VOXELS = 6_000_000  # Smaller tiles put seams beside the carotids, where the network lacks context.
 _SMALL_TILE_VOXELS = 700_000
@@ -35,14 +44,6 @@ _PROBE_HEIGHT = 0.3  # The neck of a whole scan, and the circle of Willis of a h
 _BRIGHTNESS_TOLERANCE = 0.2
 _FEWEST_GLIMPSED_VOXELS = 50
 _LOCATOR_NAME_WEIGHT = 0.5
-
-
-def _in_order(parts: list[Voxels]) -> Voxels:
-    kji, logits, names = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("kji", "logits", "names")
-    )
-    order = np.lexsort(kji.T[::-1])
-    return Voxels(kji[order], logits[order], names[order])
 
 
 @dataclass(frozen=True)
@@ -106,12 +107,14 @@ class Runner:
             artery[tile.core], bone[tile.core] = logits["artery"], logits["bone"]
             near.append(self._voxels(features, logits["artery"], NEAR_ARTERY_LOGIT, corners, located))
             if "clot" in logits:
-                clot.append(self._voxels(features, logits["clot"], _MAYBE_CLOT_LOGIT, corners, located))
+                clot.append(self._voxels(features, logits["clot"], MAYBE_CLOT_LOGIT, corners, located))
                 is_vein = logits["vein"] > logits["bone"].clip(0)
                 kinds = is_outside * np.uint8(OUTSIDE) + is_vein * np.uint8(VEIN)
                 tissues[tile.core] = np.where(logits["calcium"] > 0, np.uint8(CALCIUM), kinds)
             del channels, features, logits  # Before the next tile takes as much again.
-        return Prediction(scan, artery, bone, tissues, _in_order(near), _in_order(clot), lumen_hu or math.nan)
+        return Prediction(
+            scan, artery, bone, tissues, Voxels.joining(near), Voxels.joining(clot), lumen_hu or math.nan
+        )
 
     def _probed_lumen_hu(self, scan: Volume) -> float | None:
         first = round(_PROBE_HEIGHT * max(0, len(scan.array) - _PROBE_SLICES))
@@ -134,7 +137,10 @@ class Runner:
         lumen_hu = _lumen_hu(found) or (_glimpsed_hu(found) if located and told_hu else None)
         if lumen_hu and not math.isclose(told_hu or 0, lumen_hu, rel_tol=_BRIGHTNESS_TOLERANCE):
             found = self.one_pass(scan, lumen_hu, located, progress_within(progress, 0.85, 1))
-        return replace(found, lumen_hu=_lumen_hu(found) or math.nan)
+        found = replace(found, lumen_hu=_lumen_hu(found) or math.nan)
+        if (intracranial := self.model.stages.get("intracranial")) and not math.isnan(found.lumen_hu):
+            return look_at_circle(found, intracranial, self.device)
+        return found
 
 
 def _lumen_hu(found: Prediction) -> float | None:

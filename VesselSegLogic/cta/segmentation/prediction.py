@@ -13,7 +13,7 @@ from .network_input import BODY_FROM_HU, SOFT_TISSUE_HU, UNENHANCED_HU
 NEAR_ARTERY_LOGIT = -4.0
 """Voxels below this are surely no artery, and get no name."""
 
-SURE_LOGIT = 2.0
+SURE_LOGIT, MAYBE_CLOT_LOGIT = 2.0, -1.5
 OUTSIDE = 4
 """Among the labels of the tissues: outside the patient."""
 
@@ -36,6 +36,15 @@ class Voxels:
     kji: np.ndarray
     logits: np.ndarray
     names: np.ndarray
+
+    @classmethod
+    def joining(cls, parts: list["Voxels"]) -> "Voxels":
+        """Those of all parts, which have none in common."""
+        kji, logits, names = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("kji", "logits", "names")
+        )
+        order = np.lexsort(kji.T[::-1])
+        return cls(kji[order], logits[order], names[order])
 
     def part(self, keep: np.ndarray) -> "Voxels":
         """Those for which `keep` is True."""

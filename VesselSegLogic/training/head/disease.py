@@ -1,7 +1,8 @@
 """Stenoses, plaque, stents, occlusions and aneurysms in a simulated tree."""
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,9 +15,20 @@ from .variants import Centrelines
 _USUAL_STENOSES, _USUAL_OCCLUSIONS, _USUAL_ANEURYSMS = 4, 2.2, 3
 _PLAQUE_COUNTS = (0, 8, 30)
 _STENT_CHANCE, _STRING_SIGN_CHANCE, _AORTIC_PLAQUE_CHANCE = 0.2, 0.2, 0.1
-_SITE_WEIGHTS = {"aorta": 0, "carotid": 5, "vertebral": 2, "basilar": 3, "middle cerebral": 3}
 _NARROWEST_RADIUS_MM = 0.3
 _TRIES = 6
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Where lesions lie: how often in each artery (0.7 in any other), and above which height of the scene."""
+
+    weights: Mapping[str, float]
+    floor_mm: float = -np.inf
+    longest_clot_mm: float = np.inf
+
+
+WHOLE_TREE = Sites({"aorta": 0, "carotid": 5, "vertebral": 2, "basilar": 3, "middle cerebral": 3})
 
 
 def bump(tube: Tube, at: int, half_length_mm: float) -> np.ndarray:
@@ -59,14 +71,15 @@ def narrowed(tube: Tube, at: int, share: float, half_length_mm: float, towards: 
     return replace(tube, points=tube.points - 0.6 * (tube.radii - radii)[:, None] * aside, radii=radii)
 
 
-def _site(rng: np.random.Generator, arteries: dict[str, Tube]) -> tuple[str, int, np.ndarray]:
+def _site(rng: np.random.Generator, arteries: dict[str, Tube], sites: Sites) -> tuple[str, int, np.ndarray]:
     """A named artery, one of its spheres, mostly near an origin or an end, and all that have a name."""
     named = {
-        name: np.flatnonzero((t.values != UNNAMED.label) & (t.radii > 0)) for name, t in arteries.items()
+        name: np.flatnonzero((t.values != UNNAMED.label) & (t.radii > 0) & (t.points[:, 2] > sites.floor_mm))
+        for name, t in arteries.items()
     }
     names = [name for name, spheres in named.items() if len(spheres) > 8 and "communicating" not in name]
     weights = np.array(
-        [_SITE_WEIGHTS.get(n.removeprefix("right ").removeprefix("left "), 0.7) for n in names]
+        [sites.weights.get(n.removeprefix("right ").removeprefix("left "), 0.7) for n in names]
     )
     name = names[rng.choice(len(names), p=weights / weights.sum())]
     spheres, labels = named[name], arteries[name].values[named[name]]
@@ -81,12 +94,12 @@ def _downstream(lines: Centrelines, name: str) -> list[str]:
 
 
 def diseased(
-    rng: np.random.Generator, lines: Centrelines, healthy: dict[str, Tube]
+    rng: np.random.Generator, lines: Centrelines, healthy: dict[str, Tube], sites: Sites
 ) -> tuple[dict[str, Tube], dict[str, list[Tube]]]:
     """The arteries' lumens, and their ``wall``, ``calcium``, ``metal`` and ``clot``."""
     arteries, lesions = dict(healthy), defaultdict[str, list[Tube]](list)
     for _ in range(rng.poisson(_USUAL_STENOSES)):
-        name, at, _ = _site(rng, arteries)
+        name, at, _ = _site(rng, arteries, sites)
         tube, share = arteries[name], rng.uniform(0.3, 0.92)
         half_length_mm = log_uniform(rng, 1, 4) * tube.radii[at]
         lesions["wall"].append(tube.part(bump(tube, at, half_length_mm) > 0.05))
@@ -97,19 +110,20 @@ def diseased(
             collapse = np.interp(np.arange(len(tube.radii)), (at, at + 20), (1, rng.uniform(0.25, 0.6)))
             arteries[name] = replace(tube, radii=tube.radii * collapse)
     for _ in range(rng.choice(_PLAQUE_COUNTS)):
-        name, at, _ = _site(rng, healthy)
+        name, at, _ = _site(rng, healthy, sites)
         if rng.random() < _AORTIC_PLAQUE_CHANCE:
             name, at = "aorta", int(rng.integers(len(healthy["aorta"].radii)))
         if healthy[name].radii[at] > 1.4:
             lesions["calcium"].append(calcified(rng, healthy[name], at, rng.uniform(0, 0.6)))
     if rng.random() < _STENT_CHANCE:
-        name, at, _ = _site(rng, arteries)
+        name, at, _ = _site(rng, arteries, sites)
         lesions["metal"].append(_stent(rng, arteries[name], at))
     for _ in range(rng.poisson(_USUAL_OCCLUSIONS)):
-        name, at, named = _site(rng, arteries)
+        name, at, named = _site(rng, arteries, sites)
         tube, along = arteries[name], np.arange(len(arteries[name].radii))
         at = min(at, named[-1] - 8)
-        end = min(at + int(log_uniform(rng, 6, 70 * tube.radii[at] + 6) / STEP_MM), named[-1])
+        length_mm = log_uniform(rng, 6, min(70 * tube.radii[at] + 6, sites.longest_clot_mm))
+        end = min(at + int(length_mm / STEP_MM), named[-1])
         lesions["clot"].append(healthy[name].part((along >= at) & (along <= end)))
         # Beyond a clot, collaterals fill the artery thinly or not at all.
         filling = (

@@ -19,7 +19,7 @@ _CLOT_ODDS = 8.0
 _USUAL_ARTERY_SHARE = 0.012
 _AORTA_WEIGHT = 0.15
 _ARTERY_AS_BONE_WEIGHT, _VEIN_AS_ARTERY_WEIGHT, _THIN_WEIGHT = 4.0, 1.0, 3.0
-_NAME_WEIGHT, _NAME_BALANCE = 0.6, 0.5
+_NAME_BALANCE = 0.5
 
 
 def voxel_weights(patch: Patch) -> Tensor:
@@ -50,7 +50,9 @@ def _naming_loss(logits: Tensor, labels: Tensor, image: Tensor) -> Tensor:
     )
 
 
-def cta_loss(logits: Tensor, targets: Tensor, outputs: Sequence[str], kind: str) -> Tensor:
+def cta_loss(
+    logits: Tensor, targets: Tensor, outputs: Sequence[str], kind: str, name_weight: float
+) -> Tensor:
     """`targets` hold the shares for `outputs`, the label, and the `voxel_weights`. Names follow."""
     count = targets[:, 0].numel()
     chosen = targets[:, -1].flatten().nonzero()[:, 0]
@@ -68,7 +70,7 @@ def cta_loss(logits: Tensor, targets: Tensor, outputs: Sequence[str], kind: str)
         "bone": 1 + _ARTERY_AS_BONE_WEIGHT * artery * balance,
     }
     named = labels.nonzero()[:, 0]
-    loss = _NAME_WEIGHT * _naming_loss(
+    loss = name_weight * _naming_loss(
         answers[named, len(outputs) :].float(), labels[named].long(), image[named]
     )
     for name, logit in zip(outputs, answers[:, : len(outputs)].T.float().contiguous(), strict=True):

@@ -34,33 +34,22 @@ from .variants import other_template
 
 _BATCH_VOXELS = 520_000
 _SLAB_SLICES = 4
-_POOL: tuple[str, ...] = (
-    "female",
-    "male",
-    "arch",
-    "holder",
-    "female",
-    "male",
-    "chest",
-    "holder",
-    "procedural",
-    "female",
+_POOL = (
+    *(
+        "female",
+        "male",
+        "arch",
+        "holder",
+        "female",
+        "male",
+        "chest",
+        "holder",
+        "procedural",
+        "female",
+        "male",
+    ),
+    *("arch", "holder", "female", "male", "chest", "female", "male", "holder", "pelvis", "female", "male"),
 )
-_POOL += (
-    "male",
-    "arch",
-    "holder",
-    "female",
-    "male",
-    "chest",
-    "female",
-    "male",
-    "holder",
-    "pelvis",
-    "female",
-    "male",
-)
-_STEPS_PER_PATIENT = 7
 _VALIDATION_PATCHES = 16
 _PATCHES, _PATIENTS, _VALIDATION = range(3)
 
@@ -73,6 +62,9 @@ class CtaTask:
     names: tuple[str, ...] = NAMES
     widths: tuple[int, ...] = (32, 48, 64, 80)
     voxel_mm = SPACING_MM
+    name_weight = 0.6
+    pool: tuple[str, ...] = _POOL
+    steps_per_patient = 7
     # Small patches are the most varied for their cost, and large ones teach the context of veins and names.
     shapes: tuple[tuple[int, int, int], ...] = (
         (48, 48, 48),
@@ -125,10 +117,10 @@ class CtaTask:
         return Patient.drawn_into(rng, anatomy, template=other_template(rng, centrelines()))
 
     def _pooled_patient(self, slot: int, step: int) -> Patient:
-        newest = step // _STEPS_PER_PATIENT + len(_POOL)
-        number = newest - (newest - slot) % len(_POOL)
+        newest = step // self.steps_per_patient + len(self.pool)
+        number = newest - (newest - slot) % len(self.pool)
         if slot not in self._pool or self._pool[slot][0] != number:
-            self._pool[slot] = number, self._new_patient(self._rng(_PATIENTS, number), _POOL[slot])
+            self._pool[slot] = number, self._new_patient(self._rng(_PATIENTS, number), self.pool[slot])
         return self._pool[slot][1]
 
     def _shape(self, step: int) -> tuple[int, ...]:
@@ -160,7 +152,7 @@ class CtaTask:
             if self._cases and rng.random() >= self._settings.simulated_share:
                 patient = self._cases[rng.integers(len(self._cases))]
             else:
-                patient = self._pooled_patient(int(rng.integers(len(_POOL))), step)
+                patient = self._pooled_patient(int(rng.integers(len(self.pool))), step)
             patches.append(self._patch(rng, patient, shape))
         return patches
 
@@ -168,12 +160,12 @@ class CtaTask:
         return self._stacked(self.patches(step))
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return cta_loss(logits, targets, self.outputs, self._settings.loss)
+        return cta_loss(logits, targets, self.outputs, self._settings.loss, self.name_weight)
 
     @cached_property
     def _validation(self) -> list[tuple[Tensor, Tensor]]:
         rng = self._rng(_VALIDATION, 0)
-        patients = self._held_out or [self._new_patient(rng, kind) for kind in _POOL[:4]]
+        patients = self._held_out or [self._new_patient(rng, kind) for kind in self.pool[:4]]
         count = max(_VALIDATION_PATCHES, len(patients))
         return [
             self._stacked([self._patch(rng, patients[n % len(patients)], self._shape(3))])

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from ...core.arteries import ARTERY_BY_NAME, LMCA, RMCA, UNNAMED
 from .anatomy import Anatomy
 from .centrelines import Centreline, centrelines
-from .disease import aneurysms, bump, calcified, diseased
+from .disease import WHOLE_TREE, Sites, aneurysms, bump, calcified, diseased
 from .fields import log_uniform
 from .tortuosity import Waves, twigs, wobble
 from .tubes import Tube, joined, spline_through
@@ -151,7 +151,12 @@ def _other_tissues(rng: np.random.Generator, lines: Centrelines, tubes: dict[str
 
 
 def head_trees(
-    rng: np.random.Generator, anatomy: Anatomy, *, disease: bool = True, template: Centrelines | None = None
+    rng: np.random.Generator,
+    anatomy: Anatomy,
+    *,
+    disease: bool = True,
+    template: Centrelines | None = None,
+    sites: Sites = WHOLE_TREE,
 ) -> Trees:
     """The vessels and glands of one person, from the arch to the vertex, in a plain anatomy."""
     lines = with_variants(rng, template or centrelines())
@@ -175,7 +180,7 @@ def head_trees(
             around = neck.points + 1.2 * wobble(rng, neck.points.shape, 8)
             trees["vein"].append(Tube(around, neck.radii + rng.uniform(0, 1.3), rng.uniform(0.3, 0.8)))
     if disease:
-        arteries, lesions = diseased(rng, lines, arteries)
+        arteries, lesions = diseased(rng, lines, arteries, sites)
         for kind, parts in lesions.items():
             trees[kind] += parts
         trees["artery"] = aneurysms(rng, list(arteries.values()), anatomy)

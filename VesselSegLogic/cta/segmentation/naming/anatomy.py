@@ -9,7 +9,10 @@ from .tree import GAP_COST, Tree
 from .trunks import Trunk, find_trunks, to_origin, to_top
 
 _LONGEST_LINK_MM = 90
+_MOST_AGAINST_LINK = 30  # As much as eight nodes that are surely of another artery.
+_END_NODES, _NECK_BELOW = 10, 0.6
 _FORK_NODES = (-14, 3)  # Where the common carotid may end, from where its branches' lumens part.
+_FORK_WORTH_NODES = 12  # More votes than this overrule that, as where the branches merely touch.
 _CONFLUENCE_NODES = 25
 _BASILAR_NODES = (6, 20)  # The least that shows it, and as many as surely lie before its tip.
 _EXTERNAL_GAP_MM = 15
@@ -40,12 +43,24 @@ def _has_gap(tree: Tree, way: np.ndarray) -> bool:
     return bool((tree.distances_mm(way[1:], way[:-1]) > tree.touching_mm).any())
 
 
+def _runs_on_into(tree: Tree, way: np.ndarray, nodes: np.ndarray) -> bool:
+    """Whether a way leads into a line with no gap and no neck, as it does not where two arteries touch."""
+    whole = np.r_[way, nodes[:_END_NODES]]
+    calibre_mm = np.median(tree.radii_mm[nodes[: 2 * _END_NODES]])
+    return not _has_gap(tree, whole) and bool(tree.radii_mm[whole].min() > _NECK_BELOW * calibre_mm)
+
+
 def _joined(tree: Tree, trunks: list[Trunk], vote: np.ndarray, is_free: np.ndarray) -> np.ndarray:
-    """The nodes of one artery's trunks, lowest first, with the short ways between them."""
-    nodes = np.empty(0, int)
+    """The nodes of one artery's trunks, lowest first, with the short ways between them.
+
+    A way along another artery is none: so does the external carotid lead round an occluded internal one.
+    """
+    nodes, against = np.empty(0, int), tree.against(vote)
     for trunk in trunks:
         if len(nodes):
-            nodes = np.r_[nodes, _link(tree, trunk.nodes[0], nodes, vote, is_free)[-2:0:-1]]
+            link = _link(tree, trunk.nodes[0], nodes, vote - against, is_free)[-2:0:-1]
+            if against[link].sum() < _MOST_AGAINST_LINK or _runs_on_into(tree, link, trunk.nodes):
+                nodes = np.r_[nodes, link]
         nodes = np.r_[nodes, trunk.nodes]
     return nodes
 
@@ -106,7 +121,7 @@ def _name_carotid(tree: Tree, labels: np.ndarray, side: int, nodes: np.ndarray, 
         if len(link) and not _has_gap(tree, link):
             branch = np.r_[link, branch]
             beyond = np.arange(len(agreement)) - np.flatnonzero(nodes == link[-1])[0]
-            agreement[(beyond < _FORK_NODES[0]) | (beyond > _FORK_NODES[1])] = -np.inf
+            agreement[(beyond < _FORK_NODES[0]) | (beyond > _FORK_NODES[1])] -= _FORK_WORTH_NODES
     fork = int(agreement.argmax())
     labels[branch], labels[nodes[fork:]] = _on(side, RECA), _on(side, RICA)
     if fork:

@@ -14,7 +14,7 @@ from ..prediction import Prediction, Voxels
 
 _RIGHT_TREE = (
     *((a.AORTA, a.BCT), (a.BCT, a.RSA), (a.BCT, a.RCCA), (a.RSA, a.RVA), (a.RICA, a.RMCA), (a.RICA, a.RACA)),
-    *((a.RICA, a.RPCOM), (a.BA, a.RPCA), (a.RPCOM, a.RPCA), (a.RACA, a.ACOM)),
+    *((a.RICA, a.RPCOM), (a.BA, a.RPCA), (a.RPCOM, a.RPCA), (a.RACA, a.ACOM), (a.RCCA, a.RICA)),
 )
 _TREE = (
     *_RIGHT_TREE,
@@ -33,6 +33,7 @@ _UNNAMED_WORTH = 0.7
 _LEAST_ALONE_MM3, _LEAST_ALONE_VOTE = 20, 0.6
 _LEAST_COMMUNICATING_MM3 = 2
 _LARGEST_TRUNK_PATCH_MM3 = 300
+_FIRM_VOTE = 0.8  # A larger patch needs this, as a coil that touches itself has.
 _LEAST_CANAL_MM3, _BESIDE_MM = 100, 3
 _COMMON_CAROTID_VOTE = 0.25
 _BIFURCATION_MM = 15
@@ -71,14 +72,18 @@ def _branch_labels(lumen: Voxels, labels: np.ndarray, spacing_mm: float) -> np.n
     mean_vote = (np.bincount(pieces, either_side) / np.bincount(pieces))[pieces]
     is_communicating = np.isin(proposed, [artery.label for artery in _COMMUNICATING])
     is_branch = proposed > a.UNNAMED.label
+    is_firm = mean_vote >= _FIRM_VOTE
     may_join = np.where(
-        is_branch, mm3 >= is_communicating * _LEAST_COMMUNICATING_MM3, mm3 <= _LARGEST_TRUNK_PATCH_MM3
+        is_branch,
+        mm3 >= is_communicating * _LEAST_COMMUNICATING_MM3,
+        is_firm | (mm3 <= _LARGEST_TRUNK_PATCH_MM3),
     )
     is_sure = is_branch & ~is_communicating & (mm3 >= _LEAST_ALONE_MM3) & (mean_vote >= _LEAST_ALONE_VOTE)
+    is_internal = np.isin(proposed, (a.RICA.label, a.LICA.label))
     one, other = np.r_[pairs, pairs[:, ::-1]].T
-    # A piece that is voted a carotid or a vertebral may only lengthen that artery.
+    # A piece that is voted a carotid or a vertebral may only lengthen that artery, or be a stump.
     meets = np.where(
-        is_branch[other] | (proposed[other] == a.BA.label),
+        is_branch[other] | (proposed[other] == a.BA.label) | (is_firm & is_internal)[other],
         _MEETS[proposed[one], proposed[other]],
         proposed[one] == proposed[other],
     )

@@ -8,13 +8,16 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from ....core.arteries import ARTERIES, Artery
+from ....core.arteries import ARTERIES, UNNAMED, Artery
 from ....core.morphology import in_one_box
 from ....core.skeleton import skeleton_kji
 
 _WIDEST_GAP_MM = 10
+_LEAST_LIKELIHOOD = 0.02
 GAP_COST = 6.0
 """Crossing a gap counts as this many times its length."""
+
+_SURE_GAP_COST = 1.5  # Between two ends that are surely of the artery, as at a tight stenosis.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,10 @@ class Tree:
         """Each node's probability of being any of these."""
         return self.votes[:, [ARTERIES.index(artery) for artery in arteries]].sum(axis=1)
 
+    def against(self, vote: np.ndarray) -> np.ndarray:
+        """The negative log-likelihood that each node is of the arteries with this vote, or has no name."""
+        return -np.log(np.clip(vote + self.vote(UNNAMED), _LEAST_LIKELIHOOD, 1))
+
     def distances_mm(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Between nodes, in a straight line."""
         return np.linalg.norm(self.points[a] - self.points[b], axis=-1)
@@ -53,7 +60,8 @@ class Tree:
         a, b = self.edges[is_free[self.edges[:, 0]] & is_free[self.edges[:, 1]]].T
         lengths = self.distances_mm(a, b)
         costs = (1.2 - vote) / np.clip(self.radii_mm, 1, 2.5)
-        weights = lengths * np.where(lengths > self.touching_mm, GAP_COST, (costs[a] + costs[b]) / 2)
+        gap_costs = np.interp(np.minimum(vote[a], vote[b]), (0, 1), (GAP_COST, _SURE_GAP_COST))
+        weights = lengths * np.where(lengths > self.touching_mm, gap_costs, (costs[a] + costs[b]) / 2)
         graph = sparse.csr_array((weights, (a, b)), shape=(len(vote),) * 2)
         return dijkstra(graph, directed=False, indices=start, return_predecessors=True)[1]
 

@@ -52,15 +52,19 @@ def _rising(tree: Tree, nodes: np.ndarray) -> np.ndarray:
 
 
 def find_trunks(tree: Tree, right: np.ndarray, left: np.ndarray, is_free: np.ndarray) -> list[Trunk]:
-    """The stretches of free nodes with these votes, best first. A doubtful part in between is crossed."""
+    """The stretches of free nodes with these votes, best first.
+
+    A doubtful part in between is crossed, but not a long one that is voted another named artery.
+    """
     trunks, is_free, either = [], is_free.copy(), right + left
+    against = tree.against(either)
     promise = (either > _SEED_VOTE) * either**4 * np.minimum(tree.radii_mm, 2.5)
     for _ in range(_MOST_TRIES):
         promise *= is_free
         if not promise.any():
             break
         seed = int(promise.argmax())
-        vote = either - (1 - _TWINS_WORTH) * (left if right[seed] > left[seed] else right)
+        vote = either - (1 - _TWINS_WORTH) * (left if right[seed] > left[seed] else right) - against
         out, score_mm = _best_way(tree, tree.ways_from(seed, vote, is_free), vote - _BREAK_EVEN_VOTE)
         if score_mm > 0:
             out, score_mm = _best_way(tree, tree.ways_from(out[0], vote, is_free), vote - _BREAK_EVEN_VOTE)
