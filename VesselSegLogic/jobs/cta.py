@@ -31,7 +31,7 @@ class CtaResult:
         arteries: The named arteries, with the quality findings.
         angiogram: The scan without bone.
         lumen: Diameters and stenosis of the named arteries.
-        model: The model's `identity`.
+        model: The model's `identity`, with the checksum of the network that read the lumens.
         scan: What all this was found in.
         tissues: Veins, bone and calcified plaque; None in a result that was stored without them.
     """
@@ -68,6 +68,7 @@ def analyse_cta(
     clot = found.clot
     del found  # Its logits take as much memory as the scan.
     lumen = measure_lumen(volume, arteries, clot, progress=progress_within(progress, 0.8, 1))
+    model |= {"lumen_sha256": lumen.model["sha256"]}
     return CtaResult(arteries, angiogram, lumen, model, volume, tissues)
 
 

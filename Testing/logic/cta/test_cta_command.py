@@ -132,7 +132,7 @@ def test_the_results_lie_on_the_scan_and_name_their_model(circle):
     assert tissues.names[tissues.array[at(scan, BONE_POINTS["left anterior clinoid"])]] == "Bone"
     result = json.loads((folder / "result.json").read_text())
     assert "communicating_arteries" in [finding["code"] for finding in result["findings"]]
-    assert result["model"].keys() >= {"fine_sha256", "locator_sha256"}
+    assert result["model"].keys() >= {"fine_sha256", "locator_sha256", "lumen_sha256"}
     assert (result["format_version"], result["model"]["sha256"]) == (1, load_model("cta").sha256)
 
 

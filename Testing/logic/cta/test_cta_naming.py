@@ -222,3 +222,40 @@ def test_an_internal_carotid_needs_a_landmark(votes, landmark, name):
 def test_an_artery_that_the_common_carotid_runs_on_beside_is_no_external_carotid(top, name):
     found = prediction(upright(RIGHT, 0, top, votes=RCCA, radius=3), upright(MIDDLE, 40, 110, votes=RECA))
     assert names_at(found, (MIDDLE, 80), then=[check_carotids]) == [name]
+
+
+def test_an_external_carotid_that_touches_the_internal_does_not_lead_that_round_its_occlusion():
+    found = prediction(
+        upright(RIGHT, 0, 25, votes=RCCA),
+        upright(RIGHT, 25, 33, votes=RICA),
+        upright(RIGHT, 70, 119, votes=RICA),
+        vessel(
+            (RIGHT, 24),
+            (RIGHT + 10, 40),
+            (RIGHT + 10, 60),
+            (RIGHT + 3, 78),
+            (RIGHT + 11, 110),
+            votes=RECA,
+            radius=1.5,
+        ),
+    )
+    assert names_at(found, (RIGHT, 31), (RIGHT + 10, 40), (RIGHT + 10, 60), (RIGHT, 100)) == [
+        RICA,
+        RECA,
+        RECA,
+        RICA,
+    ]
+
+
+def test_a_carotid_crosses_the_gap_of_a_tight_stenosis_rather_than_take_a_twig_round_it():
+    found = prediction(
+        vessel((RIGHT, 35), (RIGHT + 8, 45), (RIGHT + 8, 65), (RIGHT, 75), votes=UNNAMED, radius=1.1),
+        upright(RIGHT, 0, 49, votes=RICA),
+        upright(RIGHT, 57, 119, votes=RICA),
+    )
+    assert names_at(found, (RIGHT, 47), (RIGHT + 8, 45), (RIGHT + 8, 65), (RIGHT, 60)) == [
+        RICA,
+        UNNAMED,
+        UNNAMED,
+        RICA,
+    ]

@@ -211,7 +211,7 @@ def test_hypoplasia_is_not_stenosis():
 def test_a_thin_carotid_beyond_a_tight_stenosis_has_not_collapsed_if_the_other_is_as_thin():
     right = ArteryPhantom(percent=80, distal_mm=3.2)
     for left_mm, status in ((3.2, "measured"), (5.0, "near-occlusion")):
-        both = side_by_side([right, ArteryPhantom("LICA", left_mm)], (100, 160, 200))
+        both = side_by_side([right, ArteryPhantom("LICA", left_mm)], (90, 160, 200))
         assert measure_lumen(*both).arteries[0].status == status
 
 

@@ -9,6 +9,7 @@ from support.lesion_painter import Painted, with_artefact, with_lesion
 from VesselSegLogic.core.arteries import RVA
 from VesselSegLogic.core.segmentation import artery_segmentation
 from VesselSegLogic.cta.lumen.measure import measure_lumen
+from VesselSegLogic.cta.lumen.tree import is_in_view
 
 
 def diseased(*lesions, finds_clots=True):
@@ -202,3 +203,27 @@ def test_an_enhanced_vein_beside_a_clot_is_no_way_round_it():
         scan, artery_segmentation(scan.with_array(masks.array * (masks.array != RVA.label)))
     )
     assert significant(result) == [("RCCA", "occlusion")]
+
+
+def test_an_occlusion_from_a_vertebrals_origin_is_not_the_subclavians():
+    result = measure_lumen(*diseased(("LVA", 1, 25, 100), finds_clots=False))
+    assert significant(result) == [("LVA", "occlusion")]
+
+
+def test_wasid_is_for_the_stems_and_not_for_their_branches():
+    lesions = ("RMCA", 5, 13, 60, 2.9), ("LPCA", 16, 24, 60, 2.2)
+    result = measure_lumen(*diseased(*lesions))
+    assert result.artery("RMCA").stenosis.definition == "WASID"
+    assert result.artery("LPCA").stenosis.definition == "adjacent normal artery"
+
+
+def test_a_carotid_that_is_thin_through_most_of_the_neck_is_narrowed():
+    thin = [(16, 0, 45, 3), (17, -1, 50, 1), (17, -1, 78, 1), (17, -1, 83, 2.5), (17, -1, 100, 2.5)]
+    scan, arteries, _ = tree(RICA=(*thin, (16, 0, 115, 2.3), (16, 0, 150, 2.2)))
+    assert measure_lumen(scan, arteries).artery("RICA").stenosis.percent == pytest.approx(60, abs=8)
+
+
+def test_air_within_the_patient_is_in_view_and_the_padding_around_the_field_is_not():
+    scan = tree()[0].with_array(np.full((5, 5, 30), 40))
+    scan.array[..., :5] = scan.array[..., 12:18] = -1024
+    assert is_in_view(scan, scan.ras_of([(2, 2, 2), (2, 2, 15), (2, 2, 25)])).tolist() == [False, True, True]

@@ -139,7 +139,7 @@ def test_measuring_again_is_told_where_an_occlusion_was_found_but_not_of_one_tha
 
 def test_removing_an_open_artery_makes_no_occlusion_then_or_at_the_next_measurement():
     far_from_its_twin = ((-28, -3, 26, 1.7), (-36, -24, 55, 1.7), (-36, -24, 100, 1.7), (0, -14, 122, 1.6))
-    scan, arteries, _ = tree(LVA=far_from_its_twin)
+    scan, arteries, _ = tree(LVA=far_from_its_twin, Artery=((22, 8, 58, 1), (35, 15, 62, 1)))
     before = cta_steps.measure(scan, arteries, LumenResult(()))
     removed = cta_steps.rename_branch(scan, arteries, before, (-36, -24, 80), None)
     again = cta_steps.measure(scan, removed.after.unpacked(), removed.lumen)

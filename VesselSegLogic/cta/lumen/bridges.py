@@ -64,7 +64,7 @@ def bridge(volume: Volume, tree: Tree, before: Centreline, beyond: Centreline) -
 def _way_into(
     tree: Tree, names: Sequence[str] | None, ends: np.ndarray, beyond: Centreline, longest_mm: float
 ) -> np.ndarray | None:
-    """`way_in_masks`, unless that meets the part further on and runs back in it, as a touching vessel does."""
+    """`way_in_masks`, unless it meets the part further on and runs back, as by a touching vessel."""
     way, further = way_in_masks(tree.masks.arteries, names, ends, longest_mm), beyond[steps_in(PROBE_MM) :]
     if way is None or not len(further):
         return way

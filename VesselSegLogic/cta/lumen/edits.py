@@ -168,29 +168,6 @@ def set_calipers(
     return _changed(result, before, replace(lesion, stenosis=stenosis, remark=WITH_CALIPERS))
 
 
-def merged(result: LumenResult, other: LumenResult) -> LumenResult:
-    """The result with the arteries of another, such as a traced path, which replace their namesakes."""
-    names = {artery.vessel for artery in other.arteries}
-    rows = {artery.vessel: artery for artery in result.arteries}
-    kept = [lesion for lesion in result.lesions if lesion.vessel not in names]
-    used = {lesion.route for lesion in kept} | {
-        row.profile.name for row in rows.values() if row.profile and row.vessel not in names
-    }
-    routes = {
-        route.name: route for route in result.routes if route.name in used or not names & {*route.vessels}
-    }
-    new = {
-        route.name: replace(route, name=route.name + " (traced)" * (route.name in routes))
-        for route in other.routes
-    }
-    for artery in other.arteries:
-        rows[artery.vessel] = replace(artery, profile=artery.profile and new[artery.profile.name])
-    routes |= {route.name: route for route in new.values()}
-    added = [replace(one, id="", route=one.route and new[one.route].name) for one in other.lesions]
-    result = replace(result, arteries=tuple(rows.values()), routes=tuple(routes.values()))
-    return with_lesions(result, [*kept, *added], names)
-
-
 def carry_over(old: LumenResult, new: LumenResult) -> LumenResult:
     """A rerun's result with the reader's edits of an earlier one, and with its ids where lesions recur.
 

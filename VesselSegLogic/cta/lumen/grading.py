@@ -24,6 +24,7 @@ NARROWED_BELOW = 0.75
 _PARALLEL_MM = 4.0  # The shortest stretch with parallel walls; anything shorter is a bulge or a fork.
 _LONGEST_NARROWING_MM = 40.0
 _TAPER = 0.8  # What is left of a segment's calibre at its end, at the least.
+_PLAINLY_NARROWED = 0.6
 _REFERENCE_MM = 10.0
 _VARIABLE = ("V4", "A1", "P1")  # These are often much thinner than the arteries on both sides.
 
@@ -189,7 +190,8 @@ class Calibre:
             own &= place >= np.argmax(self.vessels == vessel) + steps_in(_PARALLEL_MM / 2)
             yield WASID, place[own & is_before], True, ""
             yield WASID, place[own & ~is_before], True, "Held against the artery beyond it."
-            feeding = place[is_normal & is_before & ~own][-count:]
+            # A normal branch is a third narrower than its parent, so a slight dip would read as moderate.
+            feeding = place[is_normal & is_before & ~own & (self.share[index] < _PLAINLY_NARROWED)][-count:]
             yield WASID, feeding, False, "Held against the feeding artery, as all of this one is narrowed."
         # What is far wider than expected is the funnel of an origin, or the artery before a fork.
         is_level = in_vessel & (_TAPER * self.even_mm <= self.expected_mm[index])

@@ -17,7 +17,7 @@ SPECK_MM = 3.0
 """A part of a mask that is smaller is left out."""
 
 _GAP_PER_LENGTH = 5.0  # A short part that is far from the artery is not more of it.
-_GAP_COST = 10.0  # A millimetre of mask costs the inverse square of its depth.
+_GAP_COST = 100.0  # A millimetre of mask costs its depth to the power of -4, as it resists flow.
 _BESIDE_MM = 2.5  # From a path's wall to where a mask is something else than that path.
 _SHORTEST_BRANCH_MM = 6.0
 
@@ -42,7 +42,7 @@ class Paths:
         gaps = self._gaps()
         # However wide a clot is, the way leads through an open lumen beside it.
         widths_mm = np.where(masks.is_clot[self._cells], self._depths_mm.clip(max=1), self._depths_mm)
-        costs = np.append(1 / widths_mm[pairs].prod(axis=0), np.full(gaps.shape[1], _GAP_COST))
+        costs = np.append(widths_mm[pairs].prod(axis=0) ** -2, np.full(gaps.shape[1], _GAP_COST))
         pairs = np.hstack([pairs, gaps])
         lengths = np.linalg.norm(np.subtract(*self._points[pairs]), axis=1) + 1e-6
         self._graph = graph_of(pairs, lengths * costs, len(self._cells))

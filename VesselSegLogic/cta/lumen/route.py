@@ -20,25 +20,22 @@ _DARK_BARRIER_MM = 2.0
 _MOST_ON_BONE = 0.4  # The blurred surface of a bone is as bright as a lumen.
 
 
-def enhanced_route(
-    volume: Volume,
-    start_ras: np.ndarray,
-    end_ras: np.ndarray,
-    lumen_hu: float,
-    *,
-    segmentation: Segmentation | None = None,
-    avoided: Collection[int] = (),
-) -> np.ndarray:
-    """Evenly spaced points along the path that keeps to lumen, away from bone and the `avoided` segments."""
-    margin_mm = np.clip(np.linalg.norm(end_ras - start_ras) / 2, *_MARGIN_LIMITS_MM)
-    ends = np.round(volume.kji_of([start_ras, end_ras])).clip(0, np.array(volume.array.shape) - 1).astype(int)
+def _box_around(
+    volume: Volume, ends_ras: np.ndarray, margin_mm: float
+) -> tuple[tuple[slice, ...], np.ndarray, np.ndarray]:
+    """The box around some points, its first voxel, and their voxels in it."""
+    ends = np.round(volume.kji_of(ends_ras)).clip(0, np.array(volume.array.shape) - 1).astype(int)
     margin = np.ceil(margin_mm / volume.spacing_mm).astype(int)
     low = np.maximum(ends.min(axis=0) - margin, 0)
-    box = tuple(map(slice, low, ends.max(axis=0) + margin + 1))
+    return tuple(map(slice, low, ends.max(axis=0) + margin + 1)), low, ends - low
+
+
+def enhanced_route(volume: Volume, start_ras: np.ndarray, end_ras: np.ndarray, lumen_hu: float) -> np.ndarray:
+    """Evenly spaced points along the path that keeps to lumen, away from bone."""
+    margin_mm = np.clip(np.linalg.norm(end_ras - start_ras) / 2, *_MARGIN_LIMITS_MM)
+    box, low, ends = _box_around(volume, np.array([start_ras, end_ras]), margin_mm)
     openness = _openness(_enhancement(volume.array[box], volume.spacing_mm, lumen_hu), volume.spacing_mm)
-    if segmentation is not None:
-        openness[binary_dilation(np.isin(segmentation.array[box], list(avoided)), iterations=2)] = 0
-    path = _cheapest(openness, 1, volume.spacing_mm, ends[:1] - low, ends[1:] - low)[1:-1]
+    path = _cheapest(openness, 1, volume.spacing_mm, ends[:1], ends[1:])[1:-1]
     # Where nothing is enhanced the path only follows the grid, and a straight line is the better guess.
     path = path[openness[tuple(path.T)] > _DARK_BELOW]
     return evenly_spaced(np.vstack([start_ras, volume.ras_of(path + low), end_ras]))
@@ -109,14 +106,13 @@ def way_in_masks(
     """The middle way between two near points within some segments, or within any; None if none is short."""
     if np.linalg.norm(np.subtract(*ends_ras)) > 4 * _WIDEST_DETOUR_MM:
         return None
-    ends = np.round(masks.kji_of(ends_ras)).clip(0, np.array(masks.array.shape) - 1).astype(int)
-    margin = np.ceil(2 * _WIDEST_DETOUR_MM / masks.spacing_mm).astype(int)
-    low = np.maximum(ends.min(axis=0) - margin, 0)
-    box = masks.array[tuple(map(slice, low, ends.max(axis=0) + margin + 1))]
-    is_in = np.isin(box, [label for label, name in masks.names.items() if names is None or name in names])
+    box, low, ends = _box_around(masks, ends_ras, 2 * _WIDEST_DETOUR_MM)
+    is_in = np.isin(
+        masks.array[box], [label for label, name in masks.names.items() if names is None or name in names]
+    )
     if not len(voxels := np.argwhere(is_in)):
         return None
-    start, end = (tuple(voxels[np.abs(voxels - at).sum(axis=1).argmin()]) for at in ends - low)
+    start, end = (tuple(voxels[np.abs(voxels - at).sum(axis=1).argmin()]) for at in ends)
     fullness = gaussian_filter(is_in.astype(np.float32), 1.5 / masks.spacing_mm)
     search = MCP_Geometric(
         np.where(is_in, 1 / (fullness + 0.05) ** 2, np.inf), sampling=tuple(masks.spacing_mm)

@@ -1,4 +1,4 @@
-"""Seams between slices, where the patient moved. A stenosis changes one artery, and a seam all around it."""
+"""Seams between slices, where the patient moved or streaks set in. They change all around an artery."""
 
 import numpy as np
 
@@ -26,8 +26,13 @@ def at_seams(volume: Volume, points: np.ndarray, radii_mm: np.ndarray) -> np.nda
         box = (
             slice(max(0, at - size), at + size) for at, size in zip(places[away.argmin()], half, strict=True)
         )
-        patch = slices[(slice(below - 1, below + 3), *box)].astype(np.float32).clip(*_WINDOW_HU)
-        before, across, beyond = np.abs(np.diff(patch, axis=0)).sum(axis=(1, 2))
-        # Where slices were repeated or interpolated, nothing changes on either side; that is no motion.
-        is_cut |= (away < reach) & (across > _JUMP * max(before, beyond) > 0)
+        rows = np.arange(below - 2, below + 4).clip(0, len(slices) - 1)
+        patch = slices[:, *box][rows].astype(np.float32).clip(*_WINDOW_HU)
+        changes = np.abs(np.diff(patch, axis=0)).reshape(len(rows) - 1, -1)
+        # The mean shows edges that shift. The median shows streaks that set in, even among bones; but it
+        # is mostly noise, which comes and goes between interpolated slices, and so is held against more.
+        for series in (changes[1:-1].mean(axis=1), np.median(changes[:, ::3], axis=1)):
+            across, around = series[len(series) // 2], np.delete(series, len(series) // 2).max()
+            # Where slices were repeated, nothing changes on either side; that is no motion.
+            is_cut |= (away < reach) & (across > _JUMP * around > 0)
     return is_cut

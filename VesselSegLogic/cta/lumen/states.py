@@ -210,6 +210,9 @@ def _between_open_ends(raw: Profile, run: slice, closed: np.ndarray, expected_mm
 
 def _would_be_seen(raw: Profile, run: slice, closed: np.ndarray, has_clot: bool) -> bool:
     """A carotid or a basilar is never too thin. Another artery must show its width, or its clot."""
+    own = run.start + np.flatnonzero(raw.is_own[run])
+    if len(own) and not raw.is_own[closed].any():
+        closed = own  # The gap at a branch's origin is the branch's, whichever name it bears.
     vessels = {raw.vessels[index] for index in closed}
     segments = {raw.segments[index] for index in closed}
     if all(kind_of(vessel) in COMMUNICATING for vessel in vessels):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...core.arteries import UNNAMED
+from ...core.hounsfield import AIR_HU
 from ...core.volume import Volume
 from .centreline import Centreline
 from .curves import DIMMEST_LUMEN_HU, heading, is_inside, sample, unit
@@ -18,6 +19,7 @@ LEAD_MM = 6.0
 
 PROBE_MM = 10.0
 NEAR_MM = 2.5
+_EDGE_MM, _AXES = NEAR_MM + 1, np.vstack([np.eye(3), -np.eye(3)])
 DIRECTIONS = unit(np.indices((5, 5, 5)).reshape(3, -1).T - 2.0)
 
 
@@ -71,17 +73,26 @@ def runs_into_artery(masks: Masks, line: Centreline) -> bool:
 
 
 def is_in_view(volume: Volume, ras: np.ndarray) -> np.ndarray:
-    """Whether RAS points lie in the scan, and not in the padding around what was reconstructed."""
-    return is_inside(volume, ras) & (sample(volume, ras, nearest=True) > -1000)
+    """Whether RAS points lie in the scan, and not in the padding around what was reconstructed.
+
+    The air in a sinus is as dark as that, but does not reach the end of its row.
+    """
+    is_seen = is_inside(volume, ras)
+    for row in np.flatnonzero(is_seen & (sample(volume, ras, nearest=True) <= AIR_HU)):
+        k, j, i = np.rint(volume.kji_of(ras[row])).astype(int).clip(0, np.array(volume.array.shape) - 1)
+        is_seen[row] = min(volume.array[k, j, : i + 1].max(), volume.array[k, j, i:].max()) > AIR_HU
+    return is_seen
 
 
-def is_at_edge(volume: Volume, ras: np.ndarray, margin_mm: float = NEAR_MM + 1) -> bool:
+def is_at_edge(volume: Volume, ras: np.ndarray, margin_mm: float = _EDGE_MM) -> bool:
     """Whether the field of view ends within a distance of a point."""
-    return not is_in_view(volume, ras + margin_mm * np.vstack([np.eye(3), -np.eye(3)])).all()
+    return not is_in_view(volume, ras + margin_mm * _AXES).all()
 
 
 def probe_from(volume: Volume, start: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """Straight on, up to the scan's edge; or no points, if that leaves too little to tell anything."""
     guide = start + np.outer(STEP_MM * np.arange(steps_in(PROBE_MM) + 1), direction)
-    count = next((n for n, point in enumerate(guide) if is_at_edge(volume, point)), len(guide))
+    aside = _EDGE_MM * (_AXES - np.outer(_AXES @ direction, direction))
+    is_seen = is_in_view(volume, (guide[:, None] + aside).reshape(-1, 3)).reshape(len(guide), -1).all(axis=1)
+    count = np.logical_and.accumulate(is_seen).sum()
     return guide[: count * bool(count > steps_in(LEAD_MM) and direction.any())]

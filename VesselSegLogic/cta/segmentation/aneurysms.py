@@ -6,10 +6,10 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from ...core.arteries import ARTERIES, BA, LICA, RICA, RMCA
+from ...core.hounsfield import SOFT_TISSUE_HU
 from ...core.morphology import NEIGHBOURHOOD, Region, connected_components
 from ...core.volume import Volume
 from ..noise import estimate_noise_hu
-from .network_input import SOFT_TISSUE_HU
 from .prediction import Prediction
 
 _PARENTS = [a.label - 1 for a in ARTERIES if a in (RICA, LICA, BA) or a.label >= RMCA.label]

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.findings import Finding
+from ...core.hounsfield import SOFT_TISSUE_HU
 from ...core.volume import Volume
 from ..noise import estimate_noise_hu
-from .network_input import SOFT_TISSUE_HU
 from .prediction import Prediction
 
 _SHORTEST_SIDE_MM = 8

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...core.hounsfield import SOFT_TISSUE_HU
 from ...core.morphology import NEIGHBOURHOOD
 from ...networks.device import mixed_precision
 from ...networks.sparse import SparseUNet
-from .network_input import SOFT_TISSUE_HU
 from .prediction import NEAR_ARTERY_LOGIT, Prediction
 
 AROUND = len(NEIGHBOURHOOD)

@@ -8,11 +8,12 @@ from scipy import ndimage
 from torch import Tensor
 
 from ...core.arteries import VEIN
+from ...core.hounsfield import BODY_FROM_HU
 from ...core.morphology import connected_components, in_one_box
 from ...core.volume import Volume
 from ...networks.inference import Features
 from ...networks.model import Model
-from .network_input import BODY_FROM_HU, NAMES, coarsened, network_channels
+from .network_input import NAMES, coarsened, network_channels
 from .prediction import OUTSIDE, measured_lumen_hu
 
 _SOFT_TISSUE_HU, _GROWTH_VOXELS = (-150, 100), 4

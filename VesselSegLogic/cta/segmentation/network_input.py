@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...core.arteries import ARTERIES
+from ...core.hounsfield import SOFT_TISSUE_HU
 from ...core.volume import Volume
 
 SPACING_MM, LOCATOR_SPACING_MM, ORIENTATION_SPACING_MM = 1.0, 2.0, 4.0
@@ -32,11 +33,6 @@ NAMES = tuple(artery.name for artery in ARTERIES)
 ORIENTATIONS = ("upside down", "face down", "sideways")
 """The outputs of the network that checks the header: z reversed, y reversed, or axes exchanged."""
 
-BODY_FROM_HU = -300
-
-SOFT_TISSUE_HU = 40.0
-"""The value that becomes zero, and so what the network takes to lie beyond the scan."""
-
 BRIGHT_HU = 90
 """Only a brighter voxel can be vein, bone or calcium."""
 
@@ -51,6 +47,7 @@ def network_channels(hu: Tensor, lumen_hu: float | None) -> Tensor:
     """``(4, ...)``: contrast on a logarithmic and on a linear scale, then as a share of the arteries'.
 
     The share is split into its part up to 1 and its excess. Both are zero while `lumen_hu` is not known.
+    Soft tissue becomes zero, and so is what the network takes to lie beyond the scan.
     """
     contrast = hu.clamp(*_HU_LIMITS) - SOFT_TISSUE_HU
     size = contrast.abs().div_(100).add_(1).log_()

@@ -4,10 +4,11 @@ import numpy as np
 import torch
 
 from ...core.errors import InputError
+from ...core.hounsfield import BODY_FROM_HU, SOFT_TISSUE_HU
 from ...core.volume import Volume
 from ...networks.inference import Features
 from ...networks.model import Model
-from .network_input import BODY_FROM_HU, SOFT_TISSUE_HU, coarsened, network_channels
+from .network_input import coarsened, network_channels
 
 _SURE_LOGIT = 1.5
 

@@ -8,12 +8,13 @@ from scipy.spatial import KDTree
 
 from ...core.arteries import BONE, CALCIUM
 from ...core.compiled import compiled, thread_count
+from ...core.hounsfield import AIR_HU
 from ...core.volume import Volume
 from .network_input import BRIGHT_HU
 from .prediction import OUTSIDE, Prediction
 
-REMOVED_HU, AIR_HU = 0, -1000
-"""What the angiogram has in place of bone, and of all that lies outside the patient."""
+REMOVED_HU = 0
+"""What the angiogram has in place of bone. All that lies outside the patient becomes air."""
 
 _CALCIUM_OVER_LUMEN, _CALCIUM_NOISE_SIGMAS = 1.2, 3
 _RIM_VOXELS = 1.8

@@ -1,7 +1,7 @@
 """From a CT angiogram to its arteries, its other tissues, and the angiogram without bone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...core.arteries import TISSUE_NAMES
@@ -109,7 +109,7 @@ def separate(
         *device_findings,
     )
     return Separation(
-        corrected or Segmentation(arteries.array, volume.ijk_to_ras, arteries.names, findings),
+        replace(corrected or arteries, findings=findings),
         artery_segmentation(volume.with_array(outlined.clot)),
         Segmentation(outlined.tissues, volume.ijk_to_ras, TISSUE_NAMES),
         volume.with_array(outlined.angiogram),

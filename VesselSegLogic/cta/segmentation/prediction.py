@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
+from ...core.hounsfield import BODY_FROM_HU, SOFT_TISSUE_HU
 from ...core.morphology import Region, in_one_box
 from ...core.volume import Volume, shifted
-from .network_input import BODY_FROM_HU, SOFT_TISSUE_HU, UNENHANCED_HU
+from .network_input import UNENHANCED_HU
 
 NEAR_ARTERY_LOGIT = -4.0
 """Voxels below this are surely no artery, and get no name."""

@@ -9,9 +9,9 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
+from ...core.hounsfield import SOFT_TISSUE_HU
 from ...core.volume import Volume
 from ...cta.segmentation.fine_pass import AROUND, LOGIT_SCALE, network_rows, readings
-from ...cta.segmentation.network_input import SOFT_TISSUE_HU
 from ...cta.segmentation.predict import Runner
 from ...networks.architecture import Architecture
 from ...networks.model import ModelSpec

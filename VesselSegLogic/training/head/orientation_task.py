@@ -7,13 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...cta.segmentation.network_input import (
-    BODY_FROM_HU,
-    ORIENTATION_SPACING_MM,
-    ORIENTATIONS,
-    SOFT_TISSUE_HU,
-    network_channels,
-)
+from ...core.hounsfield import BODY_FROM_HU, SOFT_TISSUE_HU
+from ...cta.segmentation.network_input import ORIENTATION_SPACING_MM, ORIENTATIONS, network_channels
 from ...networks.unet import UNet
 from .augmentation import cropped_field
 from .patches import Patch, Patient

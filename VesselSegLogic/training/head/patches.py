@@ -8,14 +8,10 @@ import torch
 from torch import Tensor
 
 from ...core.arteries import AORTA, ARTERIES, LSA, UNNAMED
+from ...core.hounsfield import SOFT_TISSUE_HU
 from ...core.segmentation import Segmentation, artery_labels
 from ...core.volume import Volume
-from ...cta.segmentation.network_input import (
-    SOFT_TISSUE_HU,
-    SPACING_MM,
-    UNENHANCED_HU,
-    to_network_grid,
-)
+from ...cta.segmentation.network_input import SPACING_MM, UNENHANCED_HU, to_network_grid
 from .anatomy import Anatomy
 from .augmentation import cropped_field, with_bony_cells, with_dense_bone, with_hardware, with_slab_step
 from .fields import blur, log_uniform, ramp

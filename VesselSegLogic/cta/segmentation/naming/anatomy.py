@@ -12,7 +12,6 @@ _LONGEST_LINK_MM = 90
 _MOST_AGAINST_LINK = 30  # As much as eight nodes that are surely of another artery.
 _END_NODES, _NECK_BELOW = 10, 0.6
 _FORK_NODES = (-14, 3)  # Where the common carotid may end, from where its branches' lumens part.
-_FORK_WORTH_NODES = 12  # More votes than this overrule that, as where the branches merely touch.
 _CONFLUENCE_NODES = 25
 _BASILAR_NODES = (6, 20)  # The least that shows it, and as many as surely lie before its tip.
 _EXTERNAL_GAP_MM = 15
@@ -118,10 +117,11 @@ def _name_carotid(tree: Tree, labels: np.ndarray, side: int, nodes: np.ndarray, 
     agreement = _agreement(tree.vote(RCCA, LCCA)[nodes], tree.vote(RICA, LICA)[nodes])
     if len(branch) and len(nodes):
         link = _link(tree, branch[0], nodes, tree.vote(RECA, LECA), labels == 0)
-        if len(link) and not _has_gap(tree, link):
+        # A link that runs back along the branch leads to where the two merely touch.
+        if len(link) and not _has_gap(tree, link) and np.isin(link, branch).sum() < _END_NODES:
             branch = np.r_[link, branch]
             beyond = np.arange(len(agreement)) - np.flatnonzero(nodes == link[-1])[0]
-            agreement[(beyond < _FORK_NODES[0]) | (beyond > _FORK_NODES[1])] -= _FORK_WORTH_NODES
+            agreement[(beyond < _FORK_NODES[0]) | (beyond > _FORK_NODES[1])] = -np.inf
     fork = int(agreement.argmax())
     labels[branch], labels[nodes[fork:]] = _on(side, RECA), _on(side, RICA)
     if fork:

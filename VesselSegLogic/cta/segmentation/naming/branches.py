@@ -33,7 +33,7 @@ _UNNAMED_WORTH = 0.7
 _LEAST_ALONE_MM3, _LEAST_ALONE_VOTE = 20, 0.6
 _LEAST_COMMUNICATING_MM3 = 2
 _LARGEST_TRUNK_PATCH_MM3 = 300
-_FIRM_VOTE = 0.8  # A larger patch needs this, as a coil that touches itself has.
+_FIRM_VOTE, _TALLEST_COIL_MM = 0.8, 30  # For a larger patch, such as a coil that touches itself.
 _LEAST_CANAL_MM3, _BESIDE_MM = 100, 3
 _COMMON_CAROTID_VOTE = 0.25
 _BIFURCATION_MM = 15
@@ -72,7 +72,9 @@ def _branch_labels(lumen: Voxels, labels: np.ndarray, spacing_mm: float) -> np.n
     mean_vote = (np.bincount(pieces, either_side) / np.bincount(pieces))[pieces]
     is_communicating = np.isin(proposed, [artery.label for artery in _COMMUNICATING])
     is_branch = proposed > a.UNNAMED.label
-    is_firm = mean_vote >= _FIRM_VOTE
+    heights_mm = lumen.kji[:, 0] * spacing_mm
+    above_mm = heights_mm - heights_mm[np.unique(pieces, return_index=True)[1]][pieces]
+    is_firm = (mean_vote >= _FIRM_VOTE) & ~np.isin(pieces, pieces[above_mm > _TALLEST_COIL_MM])
     may_join = np.where(
         is_branch,
         mm3 >= is_communicating * _LEAST_COMMUNICATING_MM3,
