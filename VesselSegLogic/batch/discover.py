@@ -14,7 +14,7 @@ from ..io.digests import digest_of, stamps_of
 from ..io.file_names import is_image_file
 from ..io.spreadsheet import SPREADSHEET_SUFFIXES
 from .case import BatchCase
-from .identify import DicomIndex, index_dicom
+from .identify import DicomIndex, index_dicom, scan_of
 from .naming import made_unique, named_case, named_cases
 from .pool import Pool, ReadingCall, Reply
 from .scans import digests_of
@@ -95,8 +95,8 @@ def discover(
             skipped = _passed_over(source, named, store.folder)
             named = _with_participants(sorted(named, key=lambda case: case.name), source)
         elif not named:
-            refusal = refusals.get(row, _NOTHING_THERE)
-            named = [named_case(row, source, Source(row.paths, row.paths[0]), None, name="", refusal=refusal)]
+            scan = scan_of("", row.paths, refusal=refusals.get(row, _NOTHING_THERE))
+            named = [named_case(row, source, Source(row.paths, row.paths[0]), scan)]
         cases += named
     return made_unique(cases, store.earlier_cases()), skipped
 

@@ -12,7 +12,7 @@ from ..io.case_list import ListedCase
 from ..io.digests import digest_of
 from ..io.file_names import scan_stem
 from .case import BatchCase
-from .identify import Scan
+from .identify import Scan, scan_of
 from .pool import Reply
 from .sources import STUDY_PREFIX, Source
 
@@ -21,18 +21,14 @@ _MAX_KEY_LENGTH = 40
 
 def named_cases(row: ListedCase, found: Sequence[tuple[Source, Reply]], origin: Path) -> Iterator[BatchCase]:
     """The cases of one row, each named by as much of its path as tells it from the others."""
-    scans: list[tuple[Source, Scan | None, str]] = [
-        (
-            replace(source, stem=(scan and scan["stem"]) or source.stem),
-            scan,
-            scan["refusal"] if scan else reply.error,
-        )
+    scans = [
+        (replace(source, stem=scan["stem"] or source.stem), scan)
         for source, reply in found
-        for scan in ([None] if reply.error else reply.value)
+        for scan in ([scan_of("", source.files, refusal=reply.error)] if reply.error else reply.value)
     ]
-    with_stem = Counter((source.folder, source.stem) for source, *_ in scans)
+    with_stem = Counter((source.folder, source.stem) for source, _ in scans)
     stems_in = Counter(folder for folder, _ in with_stem)
-    for source, scan, error in scans:
+    for source, scan in scans:
         parts = (
             list(source.folder.relative_to(row.paths[0]).parts)
             if origin.is_dir() or len(stems_in) > 1
@@ -42,38 +38,36 @@ def named_cases(row: ListedCase, found: Sequence[tuple[Source, Reply]], origin: 
             source.folder == origin and not source.stem.startswith(STUDY_PREFIX)
         ):
             parts.append(source.stem)
-        if scan and with_stem[source.folder, source.stem] > 1:
+        if with_stem[source.folder, source.stem] > 1:
             parts.append(scan["series_number"] or scan["series"] or Path(scan["files"][0]).name)
-        yield named_case(row, origin, source, scan, name="/".join(filter(None, parts)), refusal=error)
+        yield named_case(row, origin, source, scan, name="/".join(filter(None, parts)))
 
 
-def named_case(
-    row: ListedCase, origin: Path, source: Source, scan: Scan | None, *, name: str, refusal: str
-) -> BatchCase:
+def named_case(row: ListedCase, origin: Path, source: Source, scan: Scan, name: str = "") -> BatchCase:
     """The case, under the row's own name followed by `name`. `origin` is the batch's folder or list."""
     base = origin if origin.is_dir() else origin.parent
     listed = "" if origin.is_dir() else row.case or scan_stem(row.paths[0]) or row.paths[0].parent.name
     name = "/".join(filter(None, (listed, name))) or origin.name
-    files = tuple(map(Path, scan["files"])) if scan else source.files
+    files = tuple(map(Path, scan["files"]))
     place = _relative(source.folder, base)
-    which = scan and (scan["series"] or next(iter(scan["members"]), files[0].name))
+    which = scan["series"] or next(iter(scan["members"]), files[0].name)
     slug = re.sub(r"[^A-Za-z0-9]+", "-", row.case or f"{place} {source.stem}").strip("-")[-_MAX_KEY_LENGTH:]
     return BatchCase(
         name=name,
         key=f"{slug.lstrip('-') or 'case'}-{digest_of([row.case, place, source.stem, which])[:8]}",
-        job=scan["job"] if scan else "",
+        job=scan["job"],
         scan=files,
-        members=tuple(scan["members"]) if scan else (),
-        passed_over=scan["passed_over"] if scan else "",
-        series=scan["series"] if scan else None,
-        series_number=scan["series_number"] if scan else "",
+        members=tuple(scan["members"]),
+        passed_over=scan["passed_over"],
+        series=scan["series"],
+        series_number=scan["series_number"],
         venc_cm_s=row.venc_cm_s,
         rois=row.rois,
         occluded=row.occluded,
         patient=row.patient or (row.case if row.timepoint else ""),
         group=row.group,
         timepoint=row.timepoint,
-        refusal=refusal,
+        refusal=scan["refusal"],
     )
 
 

@@ -10,7 +10,7 @@ from support.pcmri_files import rewrite, write_nifti, write_parrec, write_philip
 
 from VesselSegLogic import InputError, Volume
 from VesselSegLogic.batch import run
-from VesselSegLogic.batch.discover import Asker, discover, rows_of
+from VesselSegLogic.batch.discover import FileIndex, discover, rows_of
 from VesselSegLogic.batch.store import Store
 from VesselSegLogic.io.volume import write_volume
 
@@ -31,7 +31,7 @@ def scans(tmp_path):
 def found_in(source):
     with run.open_pool() as pool:
         store = Store(source.parent / "out")
-        cases, skipped = discover(source, rows_of(source), Asker(pool, store), store)
+        cases, skipped = discover(source, rows_of(source), FileIndex(pool, store), store)
     assert len({case.key for case in cases}) == len(cases)
     return {case.name: case for case in cases}, skipped
 
