@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ def set_up_process() -> None:
     """Only for a process that is ours alone: the command or the worker, never Slicer or a user's script."""
     # Importing torch and numba makes half a million lasting objects, which would be searched again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # Large pages spare torch a million page faults.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows cannot take every name.

@@ -9,14 +9,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from .device import fast_dtype
-from .unet import UNet
+from .unet import UNet, channels_last
 
 
 @lru_cache(maxsize=8)
 def runnable(network: UNet, device: torch.device) -> UNet:
     """A copy of a finished network that is as fast as `device` can run it."""
     fast = copy.deepcopy(network)
-    fast.fuse_norms()
+    fast.fuse_layers()
     return fast.to(device, fast_dtype(device)).requires_grad_(False).lay_out_channels_last()
 
 
@@ -24,7 +24,8 @@ def _padded(network: UNet, images: Tensor) -> Tensor:
     """With zeros on the far sides, up to a size that the network takes."""
     multiple = network.architecture.size_multiple
     padding = [amount for side in reversed(images.shape[2:]) for amount in (0, -side % multiple)]
-    return functional.pad(images.to(network.head.weight), padding)
+    images = images.to(network.head.weight)
+    return channels_last(functional.pad(images, padding) if any(padding) else images)
 
 
 @torch.inference_mode()

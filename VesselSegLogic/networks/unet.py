@@ -63,6 +63,31 @@ class _DecoderNode(nn.Module):
         return self.block(torch.cat([raised, *skips], dim=1))
 
 
+class _FusedDecoderNode(nn.Module):
+    """The same answers as a node whose norms are fused, without enlarging or joining any features.
+
+    To double an image and then convolve it is one transposed convolution, with 8 weights a voxel for 27.
+    """
+
+    def __init__(self, dimensions: int, node: _DecoderNode) -> None:
+        super().__init__()
+        first, width = cast(nn.Conv3d, node.block.get_submodule("0.0")), node.narrow.out_channels
+        self.narrow, self.last = node.narrow, node.block[1]
+        with torch.device("meta"):
+            self.below = _TRANSPOSED[dimensions](width, width, 4, 2, 1, bias=False)
+            self.skip = _CONVOLUTION[dimensions](first.in_channels - width, width, 3, padding=1)
+        kernel = first.weight[:, :width].transpose(0, 1)
+        for axis in range(2, kernel.ndim):
+            a, b, c = kernel.unbind(axis)
+            kernel = torch.stack([c, b + c, a + b, a], axis)
+        self.below.weight = nn.Parameter(kernel)
+        self.skip.weight, self.skip.bias = nn.Parameter(first.weight[:, width:]), first.bias
+
+    def forward(self, below: Tensor, skips: list[Tensor]) -> Tensor:
+        joined = self.skip(torch.cat(skips, dim=1) if len(skips) > 1 else skips[0])
+        return self.last(joined.add_(self.below(self.narrow(below))).relu_())
+
+
 class UNet(nn.Module):
     """Maps ``(batch, in_channels, *size)`` to logits ``(batch, out_channels, *size)``.
 
@@ -145,9 +170,12 @@ class UNet(nn.Module):
                 weight.data = channels_last(weight.data)
         return self
 
-    def fuse_norms(self) -> None:
-        """Fold each batch normalisation into its convolution. The network can then no longer learn."""
+    def fuse_layers(self) -> None:
+        """Fold normalisation and upsampling into the convolutions. The network can then no longer learn."""
         self.eval()
         for layer in list(self.modules()):
             if isinstance(layer, nn.Sequential) and isinstance(layer[1], (nn.BatchNorm2d, nn.BatchNorm3d)):
                 layer[0], layer[1] = fuse_conv_bn_eval(cast(nn.Conv3d, layer[0]), layer[1]), nn.Identity()
+        for name, node in list(self.decoder.items()):
+            if isinstance(node, _DecoderNode) and node.gate is None:
+                self.decoder[name] = _FusedDecoderNode(self.architecture.dimensions, node)

@@ -45,7 +45,7 @@ class Located:
     def finer(self, image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """An image of coarse voxels on the main network's grid."""
         for axis in (2, 1, 0):
-            image = image.take(np.arange(shape[axis]) // self.factor, axis)
+            image = image.repeat(np.bincount(np.arange(shape[axis]) // self.factor), axis)
         return image
 
     def vessels(self) -> np.ndarray:

@@ -53,7 +53,8 @@ def network_channels(hu: Tensor, lumen_hu: float | None) -> Tensor:
     size = contrast.abs().div_(100).add_(1).log_()
     share = contrast * (0 if lumen_hu is None else 1 / (lumen_hu - SOFT_TISSUE_HU))
     linear, excess = contrast.clamp(min=-200).div_(500), (share - 1).clamp_(0, 1)
-    return torch.stack([size.copysign_(contrast), linear, share.clamp_(-0.2, 1).mul_(2), excess.mul_(2)])
+    channels = [size.copysign_(contrast), linear, share.clamp_(-0.2, 1).mul_(2), excess.mul_(2)]
+    return torch.stack(channels, dim=-1).movedim(-1, 0)  # As the convolutions want them in memory.
 
 
 def as_network_batch(images: Tensor, dimensions: int) -> Tensor:
