@@ -24,7 +24,7 @@ def test_the_fine_network_is_trained_to_a_file_like_the_bundled_one(tmp_path, mo
     monkeypatch.setattr(fine_task, "VALIDATION_BATCHES", 1)
     path = tmp_path / "ours.safetensors"
     assert (
-        main(["train", "cta", "--stage", "fine", "--steps", "6", "--batch-size", "500", "-o", str(path)]) == 0
+        main(["train", "cta", "--stage", "fine", "--steps", "2", "--batch-size", "500", "-o", str(path)]) == 0
     )
     ours, bundled = load_model("cta", path), load_model("cta")
     assert ours.stages["fine"].network.encoder[0].bias.any()

@@ -20,7 +20,7 @@ _MAIN_WEIGHT = 0.3
 
 
 def _box(found: Prediction) -> np.ndarray | None:
-    """The first and the last but one corner, in the network's voxels. Pairs of arteries give its middle."""
+    """Its start and its stop in the network's voxels. Each artery of the circle pulls alike on its middle."""
     lumen = found.lumen
     likeliest = lumen.names.argmax(axis=1)
     parts = [kji for name in _CIRCLE if len(kji := lumen.kji[likeliest == name])]

@@ -1,5 +1,6 @@
 """Training the CTA model's fine pass, which corrects the main network's answers voxel by voxel."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -100,7 +101,7 @@ class FineTask:
             return list(examples_of(patches, runner))
 
         self._held_out = examples(range(VALIDATION_BATCHES))
-        count = round(settings.steps * BATCHES_PER_STEP)
+        count = math.ceil(settings.steps * BATCHES_PER_STEP)
         self._examples = examples(range(VALIDATION_BATCHES, VALIDATION_BATCHES + count))
 
     def _stacked(self, rng: Generator, examples: list[Example]) -> tuple[Tensor, Tensor]:
