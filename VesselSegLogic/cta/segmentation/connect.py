@@ -96,7 +96,12 @@ def bridge_gaps(found: Prediction, volume: Volume) -> Prediction:
         found.enhancement(found.scan.array[tuple(found.near.kji.T)]),
         found.scan.voxel_volume_mm3,
     )
-    chosen = ((share > _PASSABLE_SHARE[0]) & (share < _PASSABLE_SHARE[1])) | (found.near.logits > 0)
+    # The blurred rim of a bone beside a clot is as bright as a lumen, and would lead round it.
+    clots, own = (np.ravel_multi_index(tuple(v.kji.T), found.bone.shape) for v in (found.clot, found.near))
+    is_clot = np.isin(own, clots[found.clot.logits > 0])
+    chosen = ((share > _PASSABLE_SHARE[0]) & (share < _PASSABLE_SHARE[1]) & ~is_clot) | (
+        found.near.logits > 0
+    )
     if not chosen.any():
         return found
     voxels = found.near.part(chosen)

@@ -39,7 +39,13 @@ def _other_circle(rng: np.random.Generator, template: Centrelines) -> Centreline
     for side, outwards in _SIDES.items():
         for name, (parent, at, rows) in _LOOK_ALIKES.items():
             origin = lines[f"{side} {parent}"].points[at] * (1, 1, 1, 0, 0)
-            points = np.pad(np.array([(0, 0, 0, rows[0][3]), *rows]), ((0, 0), (0, 1))) * (outwards, 1, 1, 1, 1)
+            points = np.pad(np.array([(0, 0, 0, rows[0][3]), *rows]), ((0, 0), (0, 1))) * (
+                outwards,
+                1,
+                1,
+                1,
+                1,
+            )
             points[1:, 4] = 1.3
             lines[f"{side} {name}"] = Centreline(
                 "artery", origin + points, parent=f"{side} {parent}", chance=0.5
