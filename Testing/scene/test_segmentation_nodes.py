@@ -96,7 +96,7 @@ def test_a_label_map_has_bare_values(scene, arteries):
     assert not back.names
 
 
-def test_taking_another_regions_name_swaps_the_two_and_settles_their_doubts(node, arteries):
+def test_taking_another_regions_name_swaps_the_two_and_settles_their_unseen_causes(node, arteries):
     rename_region(node, "RICA", "lica")
     back = segmentation_from_node(node)
     assert np.array_equal(back.array == LICA.label, arteries.array == RICA.label)

@@ -100,3 +100,11 @@ def components_of(pairs: np.ndarray, count: int) -> np.ndarray:
 def connected_components(region: Region) -> np.ndarray:
     """For each of its voxels, the number of its 26-connected component."""
     return components_of(touching_pairs(region), len(region.voxels))
+
+
+def backtrack(before: np.ndarray, end: int) -> np.ndarray:
+    """The nodes from `end` back to the start, given the predecessors that `dijkstra` found."""
+    nodes = [end]
+    while before[nodes[-1]] >= 0:
+        nodes.append(before[nodes[-1]])
+    return np.array(nodes)

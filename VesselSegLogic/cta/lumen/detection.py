@@ -107,11 +107,11 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
             is_sure &= not is_hypoplastic and kind_of(vessel) not in COMMUNICATING
             extent = calibre.extent_of(narrowest)
             shoulders = np.pad(calibre.is_known, 1)[[extent.start, extent.stop + 1]]
-            is_glimpse = shoulders.sum() < (2 if extent.stop - extent.start < steps_in(_TAPER_MM) else 1)
-            is_glimpse |= run.stop - run.start < min(steps_in(_TAPER_MM), extent.stop - extent.start)
-            if is_sure and not is_glimpse:
+            is_isolated = shoulders.sum() < (2 if extent.stop - extent.start < steps_in(_TAPER_MM) else 1)
+            is_isolated |= run.stop - run.start < min(steps_in(_TAPER_MM), extent.stop - extent.start)
+            if is_sure and not is_isolated:
                 yield stenosis_lesion(calibre, *found)
-            else:  # A glimpse between unseen stretches, or a range from normal to moderate.
+            else:  # A few sections between unseen stretches, or a range from normal to moderate.
                 yield replace(unseen_lesion(calibre, run), cause=UNCLEAR)
 
 

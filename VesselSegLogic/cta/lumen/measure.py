@@ -21,7 +21,7 @@ from .curves import DIMMEST_LUMEN_HU, sample
 from .detection import lesions_on, remarks_on, route_of_each
 from .expected import Expectation, with_absent, with_probes
 from .masks import Masks
-from .missing import Missing, missing_from, without_guesses
+from .missing import Missing, missing_from, without_probes
 from .result import NOT_TRACED, ArteryLumen, Lesion, LumenResult, Profile
 from .route import enhanced_route
 from .sections import read_sections
@@ -107,7 +107,7 @@ def _read_routes(
         segments = segments_along(volume, tree, name, sections)
         is_in_mask = tree.masks.is_in(sections.line.points, {*sections.line.vessels.tolist()})
         whole = profile_of(volume, name, sections, segments, is_in_mask, has_contrast=has_contrast)
-        route, ends = without_guesses(whole, sections.line.sources)
+        route, ends = without_probes(whole, sections.line.sources)
         routes += [route] if route else []
         loose_ends += ends
     return routes, loose_ends

@@ -26,7 +26,7 @@ class Missing:
     lesions: list[Lesion]
 
 
-def without_guesses(route: Profile, sources: np.ndarray) -> tuple[Profile | None, list[Lesion]]:
+def without_probes(route: Profile, sources: np.ndarray) -> tuple[Profile | None, list[Lesion]]:
     """What is in view of a route, less the probes or the search that showed no lesion; and its loose ends."""
     is_occluded, share = np.array(route.states) == OCCLUDED, Calibre(route).share
     if np.all(sources == Source.MIRROR) and not is_occluded.any():
@@ -89,7 +89,7 @@ def missing_from(
             lesions.append(end)
         if remark not in (row := rows.setdefault(end.vessel, ArteryLumen(end.vessel, NOT_TRACED))).remark:
             rows[end.vessel] = replace(row, remark=f"{row.remark} {remark}".strip())
-    for vessel, ras, length_mm in tree.strays:
+    for vessel, ras, length_mm in tree.off_route:
         stray = _unseen(vessel, "This part of its mask lies off the course that was measured.")
         lesions.append(replace(stray, ras=tuple(ras.round(2).tolist()), length_mm=round(length_mm, 1)))
     return Missing(rows, lesions)

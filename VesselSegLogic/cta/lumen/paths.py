@@ -7,8 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from ...core.morphology import components_of
-from ...core.paths import backtrack
+from ...core.morphology import backtrack, components_of
 from .anatomy import CEREBRAL, kind_of
 from .curves import distances_along, unit
 from .masks import Masks, graph_of

@@ -67,9 +67,9 @@ def profile_of(
     is_closed &= ~is_band
     is_occluded = _is_occluded(raw, sources, is_closed, expected_mm)
     is_lost = is_guessed | _is_lost(raw, sources, is_closed & ~is_occluded, expected_mm)
-    is_lost |= _is_astray(raw, is_in_mask, expected_mm)
+    is_lost |= _is_off_artery(raw, is_in_mask, expected_mm)
     unfound = np.select([is_cut, np.full_like(is_cut, not has_contrast), is_lost], [SCAN_EDGE, DIM, GAP], "")
-    causes = np.where(unfound != "", unfound, _doubts(raw, sections, expected_mm, is_seam, is_band))
+    causes = np.where(unfound != "", unfound, _unseen_causes(raw, sections, expected_mm, is_seam, is_band))
     states = np.select(
         [is_occluded, causes == GAP, causes != ""], [OCCLUDED, NOT_TRACED, NOT_ASSESSED], MEASURED
     )
@@ -84,7 +84,7 @@ def profile_of(
     return _hiding(profile, states != MEASURED)
 
 
-def _doubts(
+def _unseen_causes(
     raw: Profile, sections: Sections, expected_mm: np.ndarray, is_seam: np.ndarray, is_band: np.ndarray
 ) -> np.ndarray:
     """The artefact that lies over each section, or else why its interval is too wide; or ""."""
@@ -103,8 +103,8 @@ def _doubts(
     # The reader sizes a lumen through motion, and may take a sharp bend for it, so that blanks no lesion.
     artefacts[:, 0] *= ~in_lesion
     artefacts[:, :2] += np.column_stack([0.51 * is_seam, 2 * grown(is_band, is_dip)])
-    is_spoilt = _lasting(joined(artefacts.sum(axis=1) > 0.5, _SHORTEST_CLOT_MM)) & ~is_halved
-    is_named = grown(is_spoilt, is_unclear | (is_dip & ~is_halved))
+    has_artefact = _lasting(joined(artefacts.sum(axis=1) > 0.5, _SHORTEST_CLOT_MM)) & ~is_halved
+    is_named = grown(has_artefact, is_unclear | (is_dip & ~is_halved))
     causes = np.where(is_unclear, np.where(expected_mm < HYPOPLASTIC_BELOW_MM, THIN, UNCLEAR), "").astype(
         object
     )
@@ -237,9 +237,9 @@ def _is_lost(raw: Profile, sources: np.ndarray, is_closed: np.ndarray, expected_
     """Where the line shows no lumen, and that is neither an occlusion nor the throat of a wide artery."""
     is_lost, is_narrow = np.zeros(len(sources), bool), raw.min_diameter_mm < NARROWED_BELOW * expected_mm
     for run in runs(grown(is_closed, is_narrow)):
-        is_astray = np.any(sources[run] == Source.LINK) or run.start == 0 or run.stop == len(sources)
+        is_off_artery = np.any(sources[run] == Source.LINK) or run.start == 0 or run.stop == len(sources)
         is_long = is_closed[run].sum() >= steps_in(_LONGEST_THROAT_MM)
-        is_lost[run] = is_astray or is_long or expected_mm[run].min() < HYPOPLASTIC_BELOW_MM
+        is_lost[run] = is_off_artery or is_long or expected_mm[run].min() < HYPOPLASTIC_BELOW_MM
     # Among branches, a thin way to a loose part of the mask is a twig.
     is_twig = (sources == Source.LINK) | (
         is_closed & (sources == Source.GAP) & np.not_equal(raw.segments, "M1")
@@ -248,12 +248,12 @@ def _is_lost(raw: Profile, sources: np.ndarray, is_closed: np.ndarray, expected_
     return is_lost | grown(is_twig & is_narrow, is_narrow)
 
 
-def _is_astray(raw: Profile, is_in_mask: np.ndarray, expected_mm: np.ndarray) -> np.ndarray:
+def _is_off_artery(raw: Profile, is_in_mask: np.ndarray, expected_mm: np.ndarray) -> np.ndarray:
     """Narrowings in which the line has left its artery: it doubles back, or swerves into a twig.
 
     In a trunk, a swerve is more often the way round an eccentric plaque.
     """
-    ways, is_astray = unit(np.gradient(raw.points_ras, axis=0)), np.zeros(len(is_in_mask), bool)
+    ways, is_off_artery = unit(np.gradient(raw.points_ras, axis=0)), np.zeros(len(is_in_mask), bool)
     for run in runs(raw.min_diameter_mm < NARROWED_BELOW * expected_mm):
         around = ways[max(0, run.start - _TURN_STEPS) : run.stop + _TURN_STEPS]
         sharp, wide = (
@@ -261,5 +261,5 @@ def _is_astray(raw: Profile, is_in_mask: np.ndarray, expected_mm: np.ndarray) ->
             for steps in (_TURN_STEPS, 2 * _TURN_STEPS)
         )
         is_swerve = wide < _SWERVE_COSINE and not is_in_mask[run].all()
-        is_astray[run] = sharp < 0 or (is_swerve and kind_of(raw.vessels[run.start]) in BRANCHING)
-    return is_astray
+        is_off_artery[run] = sharp < 0 or (is_swerve and kind_of(raw.vessels[run.start]) in BRANCHING)
+    return is_off_artery

@@ -129,7 +129,7 @@ def _add_route(volume: Volume, tree: Tree, names: list[str]) -> set[str]:
             masks.depths_mm[trunk[masks.names[trunk] == vessel]]
         ):
             points = masks.points_ras[arc]
-            tree.strays.append((vessel, points[len(arc) // 2], float(distances_along(points)[-1])))
+            tree.off_route.append((vessel, points[len(arc) // 2], float(distances_along(points)[-1])))
     if not len(root) and len(reached) == 1 and _is_backwards(masks, trunk, reached[0]):
         trunk, branches = trunk[::-1], []
     title = route_name(new[0] if new else reached[0], tree.lines)

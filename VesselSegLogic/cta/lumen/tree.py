@@ -30,14 +30,14 @@ class Tree:
     Attributes:
         lines: By the route's name.
         lumen_hu: The value in the middle of the widest arteries.
-        strays: The vessel, the place and the length of each part of a mask that no route takes in.
+        off_route: The vessel, the place and the length of each part of a mask that no route takes in.
         variants: The artery that each one arises from, where that is not the usual one.
     """
 
     masks: Masks
     lumen_hu: float
     lines: dict[str, Centreline] = field(default_factory=dict)
-    strays: list[tuple[str, np.ndarray, float]] = field(default_factory=list)
+    off_route: list[tuple[str, np.ndarray, float]] = field(default_factory=list)
     variants: dict[str, str] = field(default_factory=dict)
 
     def line_of(self, vessel: str) -> Centreline | None:

@@ -8,8 +8,7 @@ from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 from scipy.spatial import KDTree
 
 from ...core.arteries import ARTERIES, BA, LCCA, LICA, LVA, RCCA, RICA, RVA
-from ...core.morphology import components_of, touching_pairs
-from ...core.paths import backtrack
+from ...core.morphology import backtrack, components_of, touching_pairs
 from ...core.volume import Volume
 from .prediction import SURE_LOGIT, Prediction
 

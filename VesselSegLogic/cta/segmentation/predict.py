@@ -42,7 +42,7 @@ _SMALL_TILE_VOXELS = 700_000
 _PROBE_SLICES = 48
 _PROBE_HEIGHT = 0.3  # The neck of a whole scan, and the circle of Willis of a head.
 _BRIGHTNESS_TOLERANCE = 0.2
-_FEWEST_GLIMPSED_VOXELS = 50
+_FEWEST_LIKELY_VOXELS = 50
 _LOCATOR_NAME_WEIGHT = 0.5
 
 
@@ -134,7 +134,7 @@ class Runner:
         located = locate(scan, locator, self.device) if locator else None
         told_hu = located.lumen_hu() if located else self._probed_lumen_hu(scan)
         found = self.one_pass(scan, told_hu, located, progress_within(progress, 0.2, 0.85))
-        lumen_hu = _lumen_hu(found) or (_glimpsed_hu(found) if located and told_hu else None)
+        lumen_hu = _lumen_hu(found) or (_likely_lumen_hu(found) if located and told_hu else None)
         if lumen_hu and not math.isclose(told_hu or 0, lumen_hu, rel_tol=_BRIGHTNESS_TOLERANCE):
             found = self.one_pass(scan, lumen_hu, located, progress_within(progress, 0.85, 1))
         found = replace(found, lumen_hu=_lumen_hu(found) or math.nan)
@@ -147,10 +147,10 @@ def _lumen_hu(found: Prediction) -> float | None:
     return measured_lumen_hu(found.scan, found.near.kji[found.near.logits > SURE_LOGIT])
 
 
-def _glimpsed_hu(found: Prediction) -> float | None:
+def _likely_lumen_hu(found: Prediction) -> float | None:
     """The brightness of what little is likely artery. A network that was told a wrong one is sure of none."""
     hu = found.scan.array[tuple(found.lumen.kji.T)]
-    return max(float(np.median(hu)), UNENHANCED_HU) if len(hu) >= _FEWEST_GLIMPSED_VOXELS else None
+    return max(float(np.median(hu)), UNENHANCED_HU) if len(hu) >= _FEWEST_LIKELY_VOXELS else None
 
 
 def predict_cta(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ....core.arteries import BA, LCCA, LECA, LICA, LVA, RCCA, RECA, RICA, RVA, Artery, mirrored
-from ....core.paths import backtrack
+from ....core.morphology import backtrack
 from .sides import LEFT, RIGHT, by_side, is_beside, upwards
 from .tree import GAP_COST, Tree
 from .trunks import Trunk, find_trunks, to_origin, to_top

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....core.arteries import AORTA, BCT, LSA, RSA
-from ....core.paths import backtrack
+from ....core.morphology import backtrack
 from .tree import Tree
 
 _BREAK_EVEN_VOTE = 0.42
