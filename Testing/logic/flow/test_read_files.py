@@ -126,11 +126,17 @@ def test_a_sidecar_may_state_the_unit_the_venc_and_the_times(scan, tmp_path):
     assert (read.frame_times_ms, read.rr_interval_ms) == ((0, 10, 20, 30), RR_MS)
 
 
-def test_trigger_times_in_seconds_are_refused(scan, tmp_path):
-    sidecar = {"Units": "cm/s", "RRInterval": RR_MS, "TriggerTimes": [0, 0.225, 0.45, 0.675]}
-    path = write_nifti(scan.velocity_cm_s, scan.ijk_to_ras, tmp_path / "a.nii", **sidecar)
+@pytest.mark.parametrize("times", [{"TriggerTimes": [0, 0.225, 0.45, 0.675]}, {"RRInterval": 0.9}])
+def test_times_in_seconds_are_refused(scan, tmp_path, times):
+    path = write_nifti(scan.velocity_cm_s, scan.ijk_to_ras, tmp_path / "a.nii", Units="cm/s", **times)
     with pytest.raises(InputError, match="in milliseconds"):
         read_phase_contrast(path, venc_cm_s=80)
+
+
+def test_a_blank_frame_is_refused(scan, tmp_path):
+    velocity = scan.velocity_cm_s * np.float32([1, 1, 0, 1])[:, None, None]
+    with pytest.raises(InputError, match="Frame 3 of the phase is blank"):
+        read_phase_contrast(write_nifti(velocity, scan.ijk_to_ras, tmp_path / "a.nii"), venc_cm_s=80)
 
 
 def test_a_philips_cine_with_a_file_for_each_frame_is_joined_in_order_and_never_read_in_part(scan, tmp_path):

@@ -16,6 +16,7 @@ from .images import Encoding
 from .scale import chosen_scale, chosen_venc
 
 FIELD_OF_VIEW_LIMITS_MM = (8, 800)
+MAX_DRAWN_SHARE = 0.1  # of the pixels; in a scan, noise fills more
 MAGNITUDE_UNUSED = Finding(
     "magnitude_unused",
     "No other image is the anatomy of this slice, so the phase was used alone. "
@@ -64,8 +65,7 @@ def scan_from_phase(
 ) -> PhaseContrast:
     """Velocity from what the header says and what the user gave."""
     values = checked_frames(values, "The phase")
-    if values.min() == values.max():
-        raise InputError("The phase image is blank. Export the scan again.")
+    _check_not_blank(values)
     venc = chosen_venc(encoding, venc_cm_s)
     scale = chosen_scale(values, encoding, venc, phase_range)
     unused = Finding("phase_range_unused", "The files hold velocity itself, so the phase range was not used.")
@@ -80,6 +80,16 @@ def scan_from_phase(
     )
     _check_field_of_view(scan)
     return with_venc(scan, venc_cm_s) if encoding.venc_cm_s and venc_cm_s is not None else scan
+
+
+def _check_not_blank(values: np.ndarray) -> None:
+    """A lost frame would count as one without flow. Only a drawn phantom's frame is flat for that reason."""
+    is_blank = np.ptp(values, axis=(1, 2)) == 0
+    if is_blank.all():
+        raise InputError("The phase image is blank. Export the scan again.")
+    frame = is_blank.argmax()
+    if is_blank[frame] and (values[is_blank.argmin()] != values[frame]).mean() > MAX_DRAWN_SHARE:
+        raise InputError(f"Frame {frame + 1} of the phase is blank. Export the scan again.")
 
 
 def _check_field_of_view(scan: PhaseContrast) -> None:

@@ -120,7 +120,7 @@ def as_number(value: object) -> float | None:
         number = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         return None
-    return number if np.isfinite(number) else None
+    return number if np.isfinite(number) and not isinstance(value, bool) else None
 
 
 def heartbeat_ms(*intervals_ms: object, beats_per_min: object = None) -> float | None:

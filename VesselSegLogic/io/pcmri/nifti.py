@@ -172,6 +172,8 @@ def _repeats_frame_count(sidecar: Sidecar) -> int | None:
 
 
 def _details(image: Image, sidecar: Sidecar, part: FrameFile | None) -> Details:
+    if heartbeat_ms(1000 * (as_number(sidecar.get("RRInterval")) or 0)):
+        raise InputError("The sidecar's RRInterval seems to be in seconds. Give it in milliseconds.")
     rr_interval_ms = heartbeat_ms(
         sidecar.get("RRInterval"),
         siemens_rr_ms(sidecar.get("ImageComments")),
