@@ -158,3 +158,10 @@ def test_to_and_fro_flow_has_no_pulsatility_index():
     (vessel,) = measure_flow(*flow_phantom([Tube("Tube", 0, 0, 4, 1, swing=30)], size=80)).vessels
     assert (vessel.pulsatility_index, vessel.resistivity_index) == (None, None)
     assert min(vessel.forward_ml_min, vessel.backward_ml_min) > 100
+
+
+@pytest.mark.parametrize(("frames", "venc_cm_s"), [(1, 22), (3, 22), (6, 22), (3, 16)])
+def test_a_wrap_that_was_missed_under_a_low_venc_leaves_the_flow_empty(frames, venc_cm_s):
+    neck = simulate_neck(2, protocol=replace(SMALL, frames=frames, venc_cm_s=venc_cm_s, inflow_gain=3))
+    flows = measure_flow(neck.scan, neck.truth).flows_ml_min
+    assert flows and flows == pytest.approx({name: neck.flows_ml_min[name] for name in flows}, rel=0.12)

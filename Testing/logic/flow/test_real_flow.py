@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from support.coarsened import coarsened, real_scans, without_offset
 
 from VesselSegLogic import InputError, measure_flow, read_phase_contrast, read_segmentation
 from VesselSegLogic.core.phase_contrast import with_venc
+from VesselSegLogic.flow.correction.correct import correct_scan
 from VesselSegLogic.flow.segmentation.pick import roi_at
 
 NECK_REFERENCE = {"RICA": 161, "LICA": 266, "RECA": 149, "LECA": 156, "RVA": 52, "LVA": 130}
@@ -64,6 +66,49 @@ def test_regions_with_their_rows_reversed_give_no_flows_and_no_steal(neck):
     scan, rois = neck
     result = measure_flow(scan, replace(rois, array=rois.array[:, ::-1]))
     assert (result.flows_ml_min, [finding.code for finding in result.findings]) == ({}, ["no_flow_in_region"])
+
+
+def test_bare_regions_on_still_tissue_are_reported(neck):
+    scan, rois = neck
+    for array, count in ((rois.array, 0), (rois.array[:, ::-1], 6)):
+        findings = measure_flow(scan, replace(rois, array=array, names={})).findings
+        assert [finding.code for finding in findings].count("no_flow_in_region") == count
+
+
+@pytest.mark.parametrize("rows", [8, -8, -12])
+def test_a_misplaced_label_map_gives_no_flow_of_a_vessel_that_it_meets_by_chance(neck, rows):
+    scan, rois = neck
+    assert measure_flow(scan, replace(rois, array=np.roll(rois.array, rows, axis=1))).flows_ml_min == {}
+
+
+@pytest.mark.parametrize("width", [3, 5, 9])
+def test_generous_regions_give_the_same_flows(neck, width):
+    scan, rois = neck
+    grown = replace(rois, array=ndimage.grey_dilation(rois.array, (1, width, width)))
+    assert measure_flow(scan, grown).flows_ml_min == pytest.approx(measure_flow(*neck).flows_ml_min, rel=0.04)
+
+
+@pytest.mark.parametrize(("value", "gain"), [(1, 1.25), (1, 2), (2, 1.5), (2, 2), (6, 2), (6, 3)])
+@pytest.mark.parametrize("is_drawn_small", [False, True])
+def test_an_artery_made_faster_has_its_flow_or_none(neck, value, gain, is_drawn_small):
+    scan, rois = neck
+    name, region = rois.names[value], rois.array[0] == value
+    velocity = correct_scan(scan).velocity_cm_s * np.where(ndimage.binary_dilation(region), gain, 1)
+    small = replace(rois, array=rois.array * ndimage.binary_erosion(rois.array[0]))
+    faster = replace(scan, velocity_cm_s=(velocity + 20) % 40 - 20)
+    result = measure_flow(faster, small if is_drawn_small else rois)
+    if name in result.flows_ml_min:
+        assert result.flows_ml_min[name] == pytest.approx(gain * NECK_REFERENCE[name], rel=0.12)
+    else:
+        assert gain * NECK_REFERENCE[name] > 300 and result.total_cbf_ml_min is None
+
+
+@pytest.mark.parametrize("stored_sign", [1, -1])
+def test_a_steal_is_told_by_the_carotids_under_either_stored_sign(neck, stored_sign):
+    scan, rois = neck
+    turned = np.where(ndimage.binary_dilation(rois.array[0] == 6, iterations=2), -stored_sign, stored_sign)
+    findings = measure_flow(replace(scan, velocity_cm_s=scan.velocity_cm_s * turned), rois, sign=1).findings
+    assert [finding.vessel for finding in findings if "steal" in finding.message] == ["LVA"]
 
 
 @pytest.mark.parametrize(

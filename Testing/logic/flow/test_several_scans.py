@@ -153,3 +153,11 @@ def test_a_part_of_the_lumen_names_the_vessel_but_is_no_plain_sum_of_it():
             measure_flow(*one, correct_partial_volume=is_corrected) for one in ((scan, rois), (later, part))
         )
         assert measure_reserve(*pair).vessels[1].reserve_percent == expected
+
+
+def test_an_artery_that_has_a_region_but_no_flow_counts_as_occluded_in_no_combined_total():
+    rois = flow_phantom(frames=1)[1]
+    results = [measure_flow(flow_phantom(NECK[:5], frames=1, seed=seed)[0], rois) for seed in (0, 1)]
+    combined = combine_flows(results, occluded=["LVA"])
+    assert combined.totals.total_cbf_ml_min is None
+    assert "occlusion_contradicted" in {finding.code for finding in combined.findings}

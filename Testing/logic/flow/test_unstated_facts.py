@@ -82,3 +82,12 @@ def test_one_file_covers_the_beat_if_it_was_gated_retrospectively(types, uncheck
     sidecar = PHILIPS | {"ImageType": ["ORIGINAL", "PRIMARY", *types]}
     path = write_nifti(CINE.velocity_cm_s, CINE.ijk_to_ras, tmp_path / "a.nii", **sidecar)
     assert codes(read_phase_contrast(path)) == {"direction_unchecked", *unchecked}
+
+
+@pytest.mark.parametrize(("typed", "count"), [(80, 6), (800, 0)])
+def test_a_venc_in_the_wrong_unit_is_noticed_in_a_sidecar_too(tmp_path, typed, count):
+    scan, rois = flow_phantom(frames=1)
+    radians = scan.velocity_cm_s * (np.pi / scan.venc_cm_s)
+    path = write_nifti(radians, scan.ijk_to_ras, tmp_path / "a.nii", VelocityEncoding=typed)
+    result = measure_flow(read_phase_contrast(path), rois)
+    assert (len(result.flows_ml_min), "venc_implausible" in codes(result)) == (count, not count)

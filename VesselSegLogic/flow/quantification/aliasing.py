@@ -10,7 +10,7 @@ from ..correction.correct import CorrectedScan
 from .lumen import Lumen, cut_out, resolves_pulse
 from .partial_volume import FittedArtery
 
-DOUBTFUL_MISFIT, SURE_MISFIT, SURE_MISFIT_IF_SLOW = 0.12, 0.2, 0.3
+SLIGHT_MISFIT, DOUBTFUL_MISFIT, SURE_MISFIT, SURE_MISFIT_IF_SLOW = 0.015, 0.12, 0.2, 0.3
 UNRESOLVED_PIXELS, COARSE_PIXELS, RESOLVED_PIXELS = 2, 4, 6  # acquired ones across the lumen
 FAST = 0.6  # in VENC
 TEAR = 1.25  # a step, in VENC, that flow does not make
@@ -18,6 +18,10 @@ NEAR_VENC = 0.8  # a step that could as well be a wrap
 MAX_TORN_SHARE = 0.03
 MAX_STEEP_SHARE = 0.12  # of the steps between pixels
 MAX_SUDDEN_SHARE = 0.3  # of the steps between frames
+MAX_LEAPING_SHARE = 0.1  # of the pixels, which tear from one frame to the next
+MAX_INWARD_FALL, MOVING = 0.3, 0.25  # in VENC
+NOISE_FALL_SD = 3.0
+SECTORS, RING_PIXELS = 8, 1.5
 MIN_PLUG_SPEED = 0.1  # in VENC
 MIN_PLUG_CORE_PIXELS = 4
 PLUG_WALL_SHARE = 0.95  # of the core's speed
@@ -29,21 +33,35 @@ MIN_RING_PIXELS = 3
 
 
 def is_beyond_repair(
-    corrected: CorrectedScan, fit: FittedArtery, region: np.ndarray, *, is_reversed: bool = False
+    corrected: CorrectedScan,
+    fit: FittedArtery,
+    region: np.ndarray,
+    *,
+    is_reversed: bool = False,
+    is_suspect: bool = False,
 ) -> bool:
-    """Whether the velocity may have wrapped unseen, and is unlike that of any tube.
+    """Whether the velocity may have wrapped unseen.
 
-    A jump alone proves nothing, since a steep profile has jumps when it is unwrapped rightly. Nor does a
-    misfit, in a lumen so finely sampled that a wrap would show.
+    A jump between pixels proves nothing, since a steep profile has jumps when it is unwrapped rightly. Nor
+    does a misfit, in a lumen so finely sampled that a wrap would show.
 
     Args:
         is_reversed: Whether it is a carotid that flows against the other arteries.
+        is_suspect: Whether another artery of the scan is beyond repair, so that less evidence will do.
     """
     scan, lumen = corrected.scan, cut_out(corrected, fit.mask(region.shape), 1, "")
     pixels = 2 * math.exp(fit.tube.radius) / fit.patch.acquired_mm
-    is_fast = np.abs(lumen.velocity_cm_s[:, lumen.inside]).max() > FAST * scan.venc_cm_s
+    velocity = lumen.velocity_cm_s[:, lumen.inside] / scan.venc_cm_s
+    is_fast = np.abs(velocity).max() > FAST
     is_narrow = pixels < (RESOLVED_PIXELS if is_fast else COARSE_PIXELS)
     if (is_reversed and is_narrow) or (is_fast and pixels < UNRESOLVED_PIXELS):
+        return True
+    leaps = (
+        scan.is_ordered and _worst_share(velocity - np.roll(velocity, 1, axis=0), TEAR) > MAX_LEAPING_SHARE
+    )
+    if fit.misfit > SLIGHT_MISFIT and (leaps or (is_suspect and looks_aliased(lumen, scan))):
+        return True
+    if _falls_inwards(corrected, fit):
         return True
     if fit.misfit < DOUBTFUL_MISFIT:
         return False
@@ -51,7 +69,33 @@ def is_beyond_repair(
         return True
     if fit.misfit > (SURE_MISFIT if is_fast else SURE_MISFIT_IF_SLOW):
         return pixels < RESOLVED_PIXELS or bool(lumen.aliased.any())
-    return bool(is_fast and pixels < COARSE_PIXELS)
+    return pixels < (COARSE_PIXELS if is_fast else UNRESOLVED_PIXELS)
+
+
+def _falls_inwards(corrected: CorrectedScan, fit: FittedArtery) -> bool:
+    """Whether in any frame the velocity falls on the way to the vessel's axis, on most sides.
+
+    Above a wrap that was missed stands a dome, which a narrower tube fits well. Only the ring of flow around
+    it gives it away, so that ring counts too where most of it moves.
+    """
+    patch, venc_cm_s = fit.patch, corrected.scan.venc_cm_s
+    j, i = np.nonzero(fit.depth_mm >= min(-RING_PIXELS * patch.acquired_mm, fit.depth_mm.max()))
+    inwards = np.argsort(fit.depth_mm[j, i])
+    j, i = j[inwards], i[inwards]
+    inside = fit.depth_mm[j, i] >= min(0, fit.depth_mm.max())
+    velocity, noise = (
+        corrected.velocity_cm_s[:, *patch.box][:, j, i] / venc_cm_s,
+        corrected.noise_cm_s / venc_cm_s,
+    )
+    velocity *= np.copysign(1, velocity[:, inside].sum(axis=1, keepdims=True))
+    is_still = (abs(velocity[:, ~inside]) < MOVING + noise).sum(axis=1) > (~inside).sum() / 2
+    velocity[np.ix_(is_still, ~inside)] = 0
+    sectors = np.arctan2(patch.y_mm[j, 0] - fit.tube.y, patch.x_mm[i] - fit.tube.x) // (2 * np.pi / SECTORS)
+    falls = [
+        (np.maximum.accumulate(ray.clip(min=0), axis=1) - ray).max(axis=1)
+        for ray in (velocity[:, sectors == sector] for sector in np.unique(sectors))
+    ]
+    return bool(np.median(falls, axis=0).max() > MAX_INWARD_FALL + NOISE_FALL_SD * noise)
 
 
 def looks_aliased(lumen: Lumen, scan: PhaseContrast) -> bool:

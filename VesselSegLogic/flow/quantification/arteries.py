@@ -16,6 +16,7 @@ from .aliasing import is_beyond_repair
 from .lumen import ML_MIN_PER_CM_S_MM2
 from .partial_volume import FittedArtery, fit_arteries
 from .patch import box_around
+from .quality import has_typed_venc
 from .totals import NECK_ARTERIES, VERTEBRALS
 
 LOWEST_VENC_CM_S = 15.0  # Arteries peak at 60 to 80 cm/s, so they wrap twice or more.
@@ -37,8 +38,8 @@ _MISPLACED = (
     "and that its header has the same orientation."
 )
 BEYOND_REPAIR = (
-    "The velocity cannot be unwrapped, as in a jet of several times the VENC, so the flow is empty. "
-    "Repeat the scan with at least twice the VENC, or away from the stenosis."
+    "The velocity cannot be unwrapped, as in a jet of several times the VENC, so the flow is empty. If the "
+    "region lies on a vessel and not on noise, scan again with twice the VENC, or away from the stenosis."
 )
 
 
@@ -72,22 +73,20 @@ def fit_named_arteries(corrected: CorrectedScan, rois: Segmentation) -> NamedArt
         if any(_is_wide(fit) for fits in vessels.values() for fit in fits):
             return NamedArteries({}, unsupported=f"the lumen of {too_wide[0]} is wider than any in the neck")
     vessels = _vessels(corrected, labels, regions)
-    if 2 * (still := sum(not fits for fits in vessels.values())) >= len(regions) and still > 2:
+    faults = list(_faults(corrected, regions, vessels))
+    # Off its artery a region is still, or holds noise that passes for a jet. One alone may be occluded.
+    still = sum(fault.code == "no_flow_in_region" for fault in faults)
+    if still > 1 and len(faults) >= max(len(regions) / 2, 3):
         return _none_of(regions, Finding("no_flow_in_region", _MISPLACED))
     times_usual = sum(abs(mean_flow(corrected, fits)) for fits in vessels.values()) / sum(
         USUAL_FLOW_ML_MIN[name[1:]] for name in regions
     )
-    if (
-        times_usual > MAX_TIMES_USUAL
-        and corrected.scan.venc_cm_s != corrected.scan.stated_venc_cm_s
-        and len(regions) > 1
-    ):
+    if times_usual > MAX_TIMES_USUAL and has_typed_venc(corrected.scan) and len(regions) > 1:
         message = (
             f"With a VENC of {corrected.scan.venc_cm_s:g} cm/s the arteries carry {times_usual:.0f} times "
             "the usual flow, so none is given. Check the VENC: it is in cm/s, not mm/s."
         )
         return _none_of(regions, Finding("venc_implausible", message))
-    faults = list(_faults(corrected, regions, vessels))
     unmeasured = frozenset(str(fault.vessel) for fault in faults)
     vessels = {name: fits for name, fits in vessels.items() if name not in unmeasured}
     findings = (*faults, *_other_flow(corrected, regions, vessels))
@@ -129,7 +128,7 @@ def _vessels(
     )
     vessels: dict[str, list[FittedArtery]] = {name: [] for name in regions}
     for (name, piece), fit in zip(pieces, fits, strict=True):
-        if _has_flow(fit, piece) and not any(_overlap(fit, other) for other in vessels[name]):
+        if has_flow(fit, piece) and not any(_overlap(fit, other) for other in vessels[name]):
             vessels[name].append(fit)
     return vessels
 
@@ -145,7 +144,8 @@ def _components(region: np.ndarray) -> Iterator[np.ndarray]:
         yield piece
 
 
-def _has_flow(fit: FittedArtery, region: np.ndarray) -> bool:
+def has_flow(fit: FittedArtery, region: np.ndarray) -> bool:
+    """Whether the fitted vessel touches the region, and has a flow that is neither creep nor noise."""
     speed_cm_s = math.hypot(fit.tube.speed, fit.tube.swing) * fit.patch.unit_cm_s
     flow = ML_MIN_PER_CM_S_MM2 * speed_cm_s * math.pi * math.exp(2 * fit.tube.radius)
     touches = (region[fit.patch.box] & (fit.depth_mm > -fit.patch.acquired_mm / 2)).any()
@@ -163,18 +163,26 @@ def _faults(
 ) -> Iterator[Finding]:
     flows = {name: mean_flow(corrected, fits) for name, fits in vessels.items()}
     headward = np.sign(sum(flows.values()))
-    for name, fits in vessels.items():
+    void = [
+        name
+        for name, fits in vessels.items()
+        if name not in VERTEBRALS
+        and abs(flows[name]) < LEAST_SIGNIFICANCE * sum(fit.uncertainty_ml_min for fit in fits)
+    ]
+
+    def is_aliased(name: str, is_suspect: bool) -> bool:
         is_reversed = name not in VERTEBRALS and flows[name] * headward < 0
-        is_void = name not in VERTEBRALS and abs(flows[name]) < LEAST_SIGNIFICANCE * sum(
-            fit.uncertainty_ml_min for fit in fits
+        return any(
+            (name in void and fit.patch.unit_cm_s > FAST_CORE * corrected.scan.venc_cm_s)
+            or is_beyond_repair(corrected, fit, regions[name], is_reversed=is_reversed, is_suspect=is_suspect)
+            for fit in vessels[name]
         )
-        if any(
-            (is_void and fit.patch.unit_cm_s > FAST_CORE * corrected.scan.venc_cm_s)
-            or is_beyond_repair(corrected, fit, regions[name], is_reversed=is_reversed)
-            for fit in fits
-        ):
+
+    is_any_aliased = any(is_aliased(name, False) for name in vessels)
+    for name, fits in vessels.items():
+        if is_any_aliased and is_aliased(name, True):
             yield Finding("aliasing_remains", BEYOND_REPAIR, name)
-        elif is_void or not fits:
+        elif name in void or not fits:
             yield Finding("no_flow_in_region", _NO_FLOW, name)
 
 

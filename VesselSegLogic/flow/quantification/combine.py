@@ -73,12 +73,11 @@ def combine_flows(
         repeats = [r.flows_ml_min[name] for r in results if name in r.flows_ml_min and name not in unpaired]
         mean = fmean(repeats) if repeats else None
         vessels.append(RepeatedFlow(name, mean, _spread(repeats), len(repeats), method))
-    flows = {vessel.name: vessel.flow_ml_min for vessel in vessels if vessel.flow_ml_min is not None}
+    flows = {vessel.name: vessel.flow_ml_min for vessel in vessels}
     occluded = [*occluded, *(name for result in results if result.totals for name in result.totals.occluded)]
     totals = sum_up(flows, findings, occluded=occluded, brain_mass_g=brain_mass_g)
     if totals:
-        empty = {vessel.name for vessel in vessels if vessel.flow_ml_min is None}
-        findings += (f for f in total_findings(flows, totals, occluded) if f.vessel not in empty)
+        findings += total_findings(flows, totals, occluded)
     has_total = totals is not None and totals.total_cbf_ml_min is not None
     return CombinedFlow(
         tuple(vessels), totals, _total_spread(results, vessels) if has_total else None, tuple(findings)

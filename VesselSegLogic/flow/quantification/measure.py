@@ -19,7 +19,7 @@ from .aliasing import is_beyond_repair, looks_aliased
 from .arteries import BEYOND_REPAIR, NamedArteries, fit_named_arteries
 from .lumen import Estimate, Lumen, cut_out, vessel_flow
 from .partial_volume import fit_arteries
-from .quality import venc_findings, vessel_findings
+from .quality import direction_findings, venc_findings, vessel_findings
 from .regions import regions_on
 from .result import PARTIAL_VOLUME, PLAIN_SUM, FlowResult, VesselFlow
 from .totals import CAROTIDS, NECK_ARTERIES, sum_up, total_findings
@@ -80,7 +80,7 @@ def measure_flow(
             vessels.append(
                 vessel_flow(lumen, corrected, _estimate(arteries, name), sign=sign, method=own_method)
             )
-            own_findings += vessel_findings(lumen, vessels[-1], scan)
+            own_findings += vessel_findings(lumen, vessels[-1], corrected)
     flows = {vessel.name: vessel.flow_ml_min for vessel in vessels}
     totals = sum_up(flows, rois.findings, occluded=options.occluded, brain_mass_g=options.brain_mass_g)
     if totals:
@@ -91,7 +91,7 @@ def measure_flow(
         rois=rois,
         sign=sign,
         frame_times_ms=frame_times_ms(scan),
-        findings=(*findings, *own_findings),
+        findings=(*findings, *own_findings, *direction_findings(vessels)),
         origin=scan.origin,
         options=options,
         mean_images=whole.mean_images,

@@ -32,7 +32,6 @@ class Patch:
         acquired_mm: The scan's true resolution.
         oversampling: The number of stored pixels in an acquired one.
         unit_cm_s: The root mean square of the core's velocity over the beat.
-        pooling: ``[time, frame]``, each frame's weight in each time.
         durations: Each time's share of the beat.
         pulse: The core's departure from its mean velocity at each time, in standard deviations.
         velocity_cm_s: ``[time, j, i]``.
@@ -53,7 +52,6 @@ class Patch:
     oversampling: float
     venc_cm_s: float
     unit_cm_s: float
-    pooling: np.ndarray
     durations: np.ndarray
     pulse: np.ndarray
     velocity_cm_s: np.ndarray
@@ -119,7 +117,6 @@ def patch_at(corrected: CorrectedScan, region: np.ndarray, others: np.ndarray, t
         oversampling=oversampling,
         venc_cm_s=scan.venc_cm_s,
         unit_cm_s=unit,
-        pooling=pooling,
         durations=parts.sum(axis=1),
         pulse=(pooling @ pulse).astype(np.float32),
         velocity_cm_s=np.tensordot(pooling, velocity[:, *near], 1),
