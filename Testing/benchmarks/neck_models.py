@@ -18,11 +18,24 @@ from VesselSegLogic import InputError, measure_flow, segment_neck
 from VesselSegLogic.flow.correction.correct import correct_scan
 from VesselSegLogic.flow.quantification.totals import CEREBRAL
 from VesselSegLogic.networks.catalogue import bundled_models
-from VesselSegLogic.training.neck import diseased_neck, random_neck
+from VesselSegLogic.training.neck import diseased_neck, random_neck, simulate_neck
+from VesselSegLogic.training.neck.protocol import random_protocol
 from VesselSegLogic.training.neck.real_tissue import read_tissues
 
+
+def low_venc_neck(seed, tissues):
+    """A healthy neck at a VENC far under its peak velocity."""
+    rng = np.random.default_rng([seed, 5])
+    protocol = replace(random_protocol(rng), venc_cm_s=rng.uniform(15, 25))
+    return simulate_neck(seed, protocol=protocol, tissues=tissues)
+
+
 FIRST_SEED = 9_000_000
-SETS = {"general": (random_neck, range(300), 276_847), "diseased": (diseased_neck, range(1000, 1100), 90_054)}
+SETS = {
+    "general": (random_neck, range(300), 276_847),
+    "diseased": (diseased_neck, range(1000, 1100), 90_054),
+    "low-VENC": (low_venc_neck, range(2000, 2050), 47_826),
+}
 """The simulator, the seeds after the first, and the sum of the true flows, which any change would move."""
 FINE_MM = 0.7
 MOVED = "true outlines, a pixel off"
@@ -102,6 +115,7 @@ def summary(rows):
             "empty %": 100 * real.measured.isna().mean(),
             "within 10%": within(0.1),
             "within 8%": within(0.08),
+            "given 25% wrong %": 100 * (error > np.maximum(rows.true.abs() / 4, 5))[measured.index].mean(),
             "plain within 8%": within(0.08, "plain"),
             # An artery without a flow counts as 0 in this one, although the product leaves that total empty.
             "total error %": 100 * total_error[above_bifurcation].mean(),

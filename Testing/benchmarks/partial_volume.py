@@ -19,13 +19,17 @@ def vessels(scan, rois):
 
 
 def changes(scan, rois):
-    """For each vessel and width, the change from the fine scan in percent."""
-    for name, fine in vessels(coarsened(scan, 1), rois).items():
-        across_px = 2 * np.sqrt(fine.area_mm2 / scan.pixel_area_mm2 / np.pi)
+    """For each vessel and width, the change from the fine scan in percent.
+
+    A unit magnitude changes the corrected flow, so the fine scan has one only where the coarse scan keeps it.
+    """
+    references = {"kept": vessels(coarsened(scan, 1), rois), "dropped": vessels(scan, rois)}
+    for name, scanned in references["dropped"].items():
+        across_px = 2 * np.sqrt(scanned.area_mm2 / scan.pixel_area_mm2 / np.pi)
         for width in WIDTHS_PX:
             coarse = coarsened(scan, across_px / width)
             for magnitude, each in (("kept", coarse), ("dropped", replace(coarse, magnitude=None))):
-                vessel = vessels(each, rois)[name]
+                vessel, fine = vessels(each, rois)[name], references[magnitude][name]
                 for column, method in (("flow_ml_min", vessel.method), ("flow_plain_ml_min", "plain")):
                     change = 100 * ((getattr(vessel, column) or np.nan) / getattr(fine, column) - 1)
                     yield {

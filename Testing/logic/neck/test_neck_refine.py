@@ -104,3 +104,10 @@ def test_an_artery_is_judged_with_the_others_of_its_scan_and_with_no_other_scan(
     before, after = network(scans), network(changed)
     assert not torch.allclose(before[0, 0], after[0, 0], atol=1e-3)
     torch.testing.assert_close(before[1], after[1])
+
+
+def test_the_wall_is_the_fitted_tubes_and_the_rim_networks_only_where_none_fits(monkeypatch):
+    neck = simulate_neck(1, group="moyamoya", protocol=replace(SMALL, zero_filling=2, inflow_gain=4))
+    by_tube = compare(segment_neck(neck.scan), neck.truth).mean_dice
+    monkeypatch.setattr("VesselSegLogic.flow.segmentation.refine.DOUBTFUL_MISFIT", 0)
+    assert by_tube > compare(segment_neck(neck.scan), neck.truth).mean_dice > 0.92

@@ -16,6 +16,7 @@ from VesselSegLogic.flow.segmentation.pipeline import artery_probability
 from VesselSegLogic.networks.architecture import KINDS
 from VesselSegLogic.networks.model import load_model, model_bytes
 from VesselSegLogic.training.neck import Protocol, simulate_neck
+from VesselSegLogic.training.neck.disease import Change, Disease
 
 QUICK = Protocol(frames=3)
 SIX = {"RICA", "LICA", "RECA", "LECA", "RVA", "LVA"}
@@ -178,3 +179,13 @@ def test_the_real_sagittal_sinus_is_refused_with_and_without_its_magnitude(real_
     for each in (scan, replace(scan, magnitude=None)):
         with pytest.raises(InputError, match="No neck arteries found"):
             segment_neck(each, model=kind)
+
+
+@pytest.mark.parametrize("venc_cm_s", [40, 55])
+def test_a_jet_that_aliasing_turns_backwards_keeps_its_name_and_is_not_reported_missing(venc_cm_s):
+    protocol = replace(QUICK, venc_cm_s=venc_cm_s, field_of_view_mm=(110, 120))
+    neck = simulate_neck(6, protocol=protocol, disease=Disease("jet", (), {"LICA": Change(diameter=0.4)}))
+    rois = segment_neck(neck.scan)
+    assert ((rois.array == 2) & (neck.truth.array == 2)).any()
+    findings = measure_flow(neck.scan, rois).findings
+    assert ("aliasing_remains", "LICA") in {(finding.code, finding.vessel) for finding in findings}

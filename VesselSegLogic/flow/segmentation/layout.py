@@ -17,6 +17,7 @@ CAROTID_CHANNELS = [index for index, artery in enumerate(NAMED) if not artery.na
 UNIT_MM = 20.0
 LEAST_PULSE = 0.08
 """The standard deviation over the frames, as a share of the mean, from which they show the beat."""
+NEAR_VENC, LEAST_NET_SHARE = 0.8, 0.7
 IMAGE_FLOOR, LAYOUT_FLOOR = 1e-4, 1e-3
 """Neither opinion is believed to be surer. The image's may have been taught on the user's own patients."""
 
@@ -61,6 +62,17 @@ def swings(names: np.ndarray, waveforms: np.ndarray) -> np.ndarray:
     if pulse.std() <= LEAST_PULSE * abs(pulse.mean()):
         return np.zeros(len(names))
     return (pulse - pulse.mean()) @ waveforms * pulse.mean() / (len(pulse) * pulse.var())
+
+
+def may_be_aliased(velocity: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Which vessels are fast but do not plainly run towards the head. By its flow, such a jet is a vein.
+
+    Args:
+        velocity: ``[frame, pixel]``, in VENC.
+        areas: ``[pixel, vessel]``, the area that each pixel gives to each vessel.
+    """
+    is_fast = (abs(velocity) > NEAR_VENC).any(axis=0) @ areas > 0
+    return is_fast & (velocity.mean(0) @ areas < LEAST_NET_SHARE * abs(velocity).mean(0) @ areas)
 
 
 @torch.inference_mode()

@@ -23,13 +23,13 @@ from ..quantification.arteries import LOWEST_VENC_CM_S, venc_too_low
 from ..quantification.lumen import ML_MIN_PER_CM_S_MM2, resolves_pulse
 from .branches import checked_by_size
 from .candidates import Candidates, find_candidates
-from .layout import VesselTable, swings, weighed_by_layout
+from .layout import VesselTable, may_be_aliased, swings, weighed_by_layout
 from .matched_sum import pixels_inside
 from .naming import LONE_ODDS, Naming, name_arteries
 from .network_input import PREPROCESSING, network_input
 from .network_output import CHANNELS, MATCH_PLAIN_SUM, OTHER
 from .plane import Grid, slice_normal
-from .refine import Territory, redrawn
+from .refine import Territory, redrawn, tube_lumens
 
 STEEPEST_DEGREES = 50
 WIDTH_LIMITS_MM = (40, 600)
@@ -162,9 +162,8 @@ def _naming(
     scan, names, inside = corrected.scan, candidates.names, numbers > 0
     shares_mm2 = scan.pixel_area_mm2 * (numbers[inside, None] == np.arange(1, len(names) + 1))
     areas_mm2 = shares_mm2.sum(0)
-    waveforms = (
-        candidates.sign * ML_MIN_PER_CM_S_MM2 * corrected.velocity_cm_s[:, *box][:, inside] @ shares_mm2
-    )
+    velocity = candidates.sign * corrected.velocity_cm_s[:, *box][:, inside]
+    waveforms = ML_MIN_PER_CM_S_MM2 * velocity @ shares_mm2
     flows = waveforms.mean(0)
     if (layout := model.stages.get("layout")) and inside.any():
         places = (
@@ -176,7 +175,9 @@ def _naming(
         )
         swing = swings(names, waveforms) * (not scan.is_repeated)
         table = VesselTable(places[0], places[1], areas_mm2, flows, swing, noise)
-        naming = name_arteries(weighed_by_layout(names, table, layout.network), lone_odds=LONE_ODDS)
+        is_aliased = may_be_aliased(velocity / scan.venc_cm_s, shares_mm2)
+        weighed = np.where(is_aliased[:, None], names, weighed_by_layout(names, table, layout.network))
+        naming = name_arteries(weighed, lone_odds=LONE_ODDS)
     else:
         naming = name_arteries(names, _pulsatility(waveforms) if resolves_pulse(scan) else None)
     return checked_by_size(naming, areas_mm2, flows, only_doubt=bool(layout))
@@ -200,18 +201,25 @@ def _outlines(
     device: torch.device,
 ) -> list[np.ndarray]:
     """For each artery, the indices of those of its pixels that make its region."""
-    match_sum = MATCH_PLAIN_SUM in model.spec.postprocessing
-    if rim := model.stages.get("rim"):
-        return redrawn(corrected, stored, territories, runnable(rim.network, device), match_sum=match_sum)
-    if not match_sum:
-        return [np.flatnonzero(each.lumen >= min(0.5, each.lumen.max())) for each in territories]
-    velocity, magnitude = corrected.velocity_cm_s, corrected.scan.magnitude
-    return [
-        pixels_inside(
-            each.lumen,
-            velocity[:, each.j, each.i],
-            None if magnitude is None else magnitude[:, each.j, each.i],
-            stored.spacing_mm.mean(),
-        )
-        for each in territories
-    ]
+    rim = model.stages.get("rim")
+    if MATCH_PLAIN_SUM in model.spec.postprocessing:
+        if rim:
+            return redrawn(corrected, stored, territories, runnable(rim.network, device), match_sum=True)
+        velocity, magnitude = corrected.velocity_cm_s, corrected.scan.magnitude
+        return [
+            pixels_inside(
+                each.lumen,
+                velocity[:, each.j, each.i],
+                None if magnitude is None else magnitude[:, each.j, each.i],
+                stored.spacing_mm.mean(),
+            )
+            for each in territories
+        ]
+    rough = [np.flatnonzero(each.lumen >= min(0.5, each.lumen.max())) for each in territories]
+    if not rim:
+        return rough
+    tubes = tube_lumens(corrected, territories, rough)
+    if all(map(len, tubes)):
+        return tubes
+    drawn = redrawn(corrected, stored, territories, runnable(rim.network, device), match_sum=False)
+    return [tube if len(tube) else other for tube, other in zip(tubes, drawn, strict=True)]

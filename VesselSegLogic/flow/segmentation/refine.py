@@ -1,4 +1,4 @@
-"""A second look at each artery, in which the rim network places its wall on the scan's own pixels.
+"""Each artery's wall on the scan's own pixels: that of a fitted tube, or else the rim network's.
 
 The network also estimates the flow. Only a plan with `MATCH_PLAIN_SUM` uses that, and takes the likeliest
 lumen that sums to about this flow.
@@ -14,7 +14,10 @@ from scipy.special import expit
 
 from ...networks.unet import UNet
 from ..correction.correct import CorrectedScan
+from ..quantification.aliasing import DOUBTFUL_MISFIT, is_beyond_repair
+from ..quantification.arteries import has_flow
 from ..quantification.lumen import ML_MIN_PER_CM_S_MM2
+from ..quantification.partial_volume import fit_arteries
 from ..timing import frame_weights
 from .network_output import covered
 from .plane import Grid
@@ -36,6 +39,26 @@ class Territory:
     j: np.ndarray
     i: np.ndarray
     lumen: np.ndarray
+
+
+def tube_lumens(
+    corrected: CorrectedScan, territories: Sequence[Territory], rough: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """For each artery, the indices of its pixels within the fitted tube; none where no tube fits.
+
+    Args:
+        rough: The indices of the pixels that say which vessel is meant.
+    """
+    regions = np.zeros((len(rough), *corrected.velocity_cm_s.shape[1:]), bool)
+    for region, each, inside in zip(regions, territories, rough, strict=True):
+        region[each.j[inside], each.i[inside]] = True
+    fits = fit_arteries(corrected, list(regions), list(regions.any(axis=0) & ~regions))
+    lumens = []
+    for fit, region, each in zip(fits, regions, territories, strict=True):
+        is_tube = fit.misfit < DOUBTFUL_MISFIT and has_flow(fit, region)
+        is_sound = is_tube and not is_beyond_repair(corrected, fit, region)
+        lumens.append(np.flatnonzero(fit.mask(region.shape)[each.j, each.i] & is_sound))
+    return lumens
 
 
 def redrawn(
