@@ -6,7 +6,7 @@ from scipy.ndimage import binary_dilation
 from support.artery_tree import BLUR_MM, HEALTHY, LUMEN_HU, NOISE_HU, course, drawn, tree
 from support.lesion_painter import Painted, with_artefact, with_lesion
 
-from VesselSegLogic.core.arteries import RVA
+from VesselSegLogic.core.arteries import LPCA, RPCA, RVA, UNNAMED
 from VesselSegLogic.core.segmentation import artery_segmentation
 from VesselSegLogic.cta.lumen.measure import measure_lumen
 from VesselSegLogic.cta.lumen.tree import is_in_view
@@ -227,3 +227,14 @@ def test_air_within_the_patient_is_in_view_and_the_padding_around_the_field_is_n
     scan = tree()[0].with_array(np.full((5, 5, 30), 40))
     scan.array[..., :5] = scan.array[..., 12:18] = -1024
     assert is_in_view(scan, scan.ras_of([(2, 2, 2), (2, 2, 15), (2, 2, 25)])).tolist() == [False, True, True]
+
+
+def test_a_basilar_whose_branches_start_without_a_name_is_not_occluded_at_its_tip():
+    fetal = {side + "PCOM": ((x * 16, 0, 140, 1), (x * 10, -16, 149, 1)) for side, x in (("R", 1), ("L", -1))}
+    scan, arteries, _ = tree(**fetal)
+    labels, from_middle_mm = (
+        arteries.array.copy(),
+        np.abs(scan.ras_of([(0, 0, i) for i in range(scan.array.shape[2])])[:, 0]),
+    )
+    labels[np.isin(labels, (RPCA.label, LPCA.label)) & (from_middle_mm < 4)] = UNNAMED.label
+    assert not significant(measure_lumen(scan, artery_segmentation(scan.with_array(labels))))

@@ -46,9 +46,10 @@ def bridge(volume: Volume, tree: Tree, before: Centreline, beyond: Centreline) -
         if (in_kin := _way_into(tree, kin, ends, beyond, longest_mm)) is not None:
             way, source = in_kin, Source.LINK
         elif (way := lumen_near(volume, tree, guide, None if source is Source.LINK else own)) is guide:
-            # Among branches, two parts of a mask are one artery only if their ends face each other.
+            # Among branches, two parts of a mask are one artery only if their blind ends face each other.
             is_trunk = kind_of(first) not in CEREBRAL or last != first or _is_in_m1(before)
-            is_one = is_trunk or min(np.dot(headings, unit(chord))) >= _FACING_COSINE
+            is_facing = min(np.dot(headings, unit(chord))) >= _FACING_COSINE
+            is_one = is_trunk or (is_facing and not runs_into_artery(tree.masks, before))
             # Masks that meet by way of another artery may be misnamed there, or may merely touch it.
             is_apart = _way_into(tree, None, ends, beyond, longest_mm) is None
             is_open = gap_mm > 2 * PROBE_MM and all(

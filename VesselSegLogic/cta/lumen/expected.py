@@ -20,6 +20,8 @@ from .anatomy import (
 )
 from .centreline import Centreline, Source
 from .curves import evenly_spaced, heading, sample, smoothed
+from .masks import Masks
+from .route import way_in_masks
 from .steps import STEP_MM, steps_in
 from .tree import (
     DIRECTIONS,
@@ -97,11 +99,22 @@ def _ends_early(volume: Volume, tree: Tree, line: Centreline, expectation: Expec
         for child in children_of(vessel)
         if child in expectation.names and kind_of(child) not in COMMUNICATING
     ]
-    for child in children:
-        contact = masks.points_ras[masks.contact(vessel, child)]
-        if np.any(np.linalg.norm(contact - line.points[-1], axis=1) < LEAD_MM + np.nanmax(line.radii_mm)):
-            return False
+    if any(_leads_to(masks, line, child) for child in children):
+        return False
     return bool(children) or not runs_into_artery(masks, line)
+
+
+def _leads_to(masks: Masks, line: Centreline, child: str) -> bool:
+    """Whether a child leaves near a line's end, though its first millimetres may have no name."""
+    end, reach_mm = line.points[-1], LEAD_MM + np.nanmax(line.radii_mm)
+    contact = masks.points_ras[masks.contact(str(line.vessels[-1]), child)]
+    if np.any(np.linalg.norm(contact - end, axis=1) < reach_mm):
+        return True
+    own = masks.points_ras[masks.cells_of(child)]
+    if not len(own := own[np.linalg.norm(own - end, axis=1) < reach_mm]):
+        return False
+    ends = np.array([end, own[np.linalg.norm(own - end, axis=1).argmin()]])
+    return way_in_masks(masks.arteries, None, ends, PROBE_MM) is not None
 
 
 def _is_stump(tree: Tree, vessel: str) -> bool:

@@ -26,7 +26,7 @@ _CLOT_VIEWS = 0.3
 _MIDLINE_X_MM, _FREE_Z_MM = 82.5, (124, 137)
 _SIDES = {"right": 1, "left": -1}
 # Thin arteries that pass for communicating ones: the parent, its point, and from there x, y, z and radius.
-_LOOK_ALIKES = {
+_LOOK_ALIKES: dict[str, tuple[str, int, list[tuple[float, ...]]]] = {
     "anterior choroidal": ("carotid", -2, [(1.5, -5, 0.5, 0.5), (6, -12, 0, 0.5), (12, -20, 1, 0.5)]),
     "recurrent": ("anterior cerebral", 2, [(5, 1, 2, 0.5), (12, -2, 3, 0.5), (19, -3, 7, 0.5)]),
     "frontopolar": ("anterior cerebral", 3, [(1, 7, -1, 0.6), (1, 17, 0, 0.55), (2, 28, 4, 0.5)]),

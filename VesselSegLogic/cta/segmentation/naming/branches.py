@@ -30,6 +30,7 @@ _COMMUNICATING = (a.RPCOM, a.LPCOM, a.ACOM)
 _INTRACRANIAL = [artery.label for artery in a.ARTERIES if artery == a.BA or artery.label >= a.RMCA.label]
 _SMOOTHING_ROUNDS = 3
 _UNNAMED_WORTH = 0.7
+_ACOM_WORTH = 2.0  # It is so short that smoothing halves its votes.
 _LEAST_ALONE_MM3, _LEAST_ALONE_VOTE = 20, 0.6
 _LEAST_COMMUNICATING_MM3 = 2
 _LARGEST_TRUNK_PATCH_MM3 = 300
@@ -64,6 +65,7 @@ def _branch_labels(lumen: Voxels, labels: np.ndarray, spacing_mm: float) -> np.n
     votes = np.zeros_like(lumen.names)
     votes[is_open] = _smoothed(lumen.names[is_open], open_pairs)
     votes[:, a.UNNAMED.label - 1] *= _UNNAMED_WORTH
+    votes[:, a.ACOM.label - 1] *= _ACOM_WORTH
     proposed, pieces = _proposed(votes, labels, pairs)
     mm3 = np.bincount(pieces)[pieces] * spacing_mm**3
     either_side = (votes + votes[:, _MIRRORED] * (np.arange(len(_MIRRORED)) != _MIRRORED))[
