@@ -160,8 +160,17 @@ def test_to_and_fro_flow_has_no_pulsatility_index():
     assert min(vessel.forward_ml_min, vessel.backward_ml_min) > 100
 
 
-@pytest.mark.parametrize(("frames", "venc_cm_s"), [(1, 22), (3, 22), (6, 22), (3, 16)])
+@pytest.mark.parametrize("frames", [1, 3, 6])
+def test_a_venc_at_which_a_whole_lumen_wraps_unseen_gives_no_flow(frames):
+    neck = simulate_neck(2, protocol=replace(SMALL, frames=frames, venc_cm_s=16, inflow_gain=3))
+    result = measure_flow(neck.scan, neck.truth)
+    assert not result.flows_ml_min and ("venc_too_low", None) in codes(result)
+
+
+@pytest.mark.parametrize("frames", [1, 3, 6])
+@pytest.mark.parametrize("venc_cm_s", [20, 22])
 def test_a_wrap_that_was_missed_under_a_low_venc_leaves_the_flow_empty(frames, venc_cm_s):
     neck = simulate_neck(2, protocol=replace(SMALL, frames=frames, venc_cm_s=venc_cm_s, inflow_gain=3))
     flows = measure_flow(neck.scan, neck.truth).flows_ml_min
-    assert flows and flows == pytest.approx({name: neck.flows_ml_min[name] for name in flows}, rel=0.12)
+    assert flows == pytest.approx({name: neck.flows_ml_min[name] for name in flows}, rel=0.12)
+    assert flows or venc_cm_s == 20

@@ -1,6 +1,7 @@
 """Whether aliasing is left in a vessel after unwrapping."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import ndimage
@@ -11,6 +12,7 @@ from .lumen import Lumen, cut_out, resolves_pulse
 from .partial_volume import FittedArtery
 
 SLIGHT_MISFIT, DOUBTFUL_MISFIT, SURE_MISFIT, SURE_MISFIT_IF_SLOW = 0.015, 0.12, 0.2, 0.3
+ODD_MISFIT, ODD_TIMES = 0.05, 3.0  # the latter of the median artery's
 UNRESOLVED_PIXELS, COARSE_PIXELS, RESOLVED_PIXELS = 2, 4, 6  # acquired ones across the lumen
 FAST = 0.6  # in VENC
 TEAR = 1.25  # a step, in VENC, that flow does not make
@@ -70,6 +72,16 @@ def is_beyond_repair(
     if fit.misfit > (SURE_MISFIT if is_fast else SURE_MISFIT_IF_SLOW):
         return pixels < RESOLVED_PIXELS or bool(lumen.aliased.any())
     return pixels < (COARSE_PIXELS if is_fast else UNRESOLVED_PIXELS)
+
+
+def odd_ones_out(corrected: CorrectedScan, vessels: Mapping[str, list[FittedArtery]]) -> list[str]:
+    """Where most arteries wrap, those that a tube fits far worse than the rest: they wrap up to the wall."""
+    worst = {name: max(fits, key=lambda fit: fit.misfit) for name, fits in vessels.items() if fits}
+    masks = (fit.mask(corrected.velocity_cm_s.shape[1:]) for fit in worst.values())
+    if sum(cut_out(corrected, mask, 1, "").aliased.any() for mask in masks if mask.any()) <= len(worst) / 2:
+        return []
+    limit = max(ODD_MISFIT, ODD_TIMES * np.median([fit.misfit for fit in worst.values()]))
+    return [name for name, fit in worst.items() if fit.misfit > limit]
 
 
 def _falls_inwards(corrected: CorrectedScan, fit: FittedArtery) -> bool:

@@ -12,14 +12,14 @@ from ...core.findings import Finding
 from ...core.segmentation import Segmentation
 from ..correction.correct import CorrectedScan
 from ..timing import frame_weights
-from .aliasing import is_beyond_repair
+from .aliasing import is_beyond_repair, odd_ones_out
 from .lumen import ML_MIN_PER_CM_S_MM2
 from .partial_volume import FittedArtery, fit_arteries
 from .patch import box_around
 from .quality import has_typed_venc
 from .totals import NECK_ARTERIES, VERTEBRALS
 
-LOWEST_VENC_CM_S = 15.0  # Arteries peak at 60 to 80 cm/s, so they wrap twice or more.
+LOWEST_VENC_CM_S = 20.0  # Below it, even the pixels at the wall of a healthy artery wrap, which hides it.
 USUAL_FLOW_ML_MIN = {"ICA": 255, "VA": 100, "ECA": 150, "CCA": 415}  # Zarrinkoob 2015; PubMed 9356614
 MAX_TIMES_USUAL = 3.5  # Childhood and acetazolamide together give about 2.5.
 SLOWEST_CM_S = 2.0  # Tissue beside a vessel moves by up to about this.
@@ -178,9 +178,9 @@ def _faults(
             for fit in vessels[name]
         )
 
-    is_any_aliased = any(is_aliased(name, False) for name in vessels)
+    is_any_aliased, odd = any(is_aliased(name, False) for name in vessels), odd_ones_out(corrected, vessels)
     for name, fits in vessels.items():
-        if is_any_aliased and is_aliased(name, True):
+        if name in odd or (is_any_aliased and is_aliased(name, True)):
             yield Finding("aliasing_remains", BEYOND_REPAIR, name)
         elif name in void or not fits:
             yield Finding("no_flow_in_region", _NO_FLOW, name)
