@@ -6,7 +6,7 @@ from scipy.ndimage import binary_dilation
 from support.artery_tree import BLUR_MM, HEALTHY, LUMEN_HU, NOISE_HU, course, drawn, tree
 from support.lesion_painter import Painted, with_artefact, with_lesion
 
-from VesselSegLogic.core.arteries import LPCA, RPCA, RVA, UNNAMED
+from VesselSegLogic.core.arteries import BA, LPCA, RPCA, RVA, UNNAMED
 from VesselSegLogic.core.segmentation import artery_segmentation
 from VesselSegLogic.cta.lumen.measure import measure_lumen
 from VesselSegLogic.cta.lumen.tree import is_in_view
@@ -238,3 +238,25 @@ def test_a_basilar_whose_branches_start_without_a_name_is_not_occluded_at_its_ti
     )
     labels[np.isin(labels, (RPCA.label, LPCA.label)) & (from_middle_mm < 4)] = UNNAMED.label
     assert not significant(measure_lumen(scan, artery_segmentation(scan.with_array(labels))))
+
+
+def test_a_mask_that_cuts_the_corner_of_an_open_artery_makes_no_stenosis_and_no_occlusion():
+    straight = [(0, 0, 0, 2.2), (0, 0, 70, 2.2)]
+    bent = [(0, 0, 0, 2.2), (0, 0, 25, 2.2), (7, 0, 35, 2.2), (0, 0, 45, 2.2), (0, 0, 70, 2.2)]
+    scan, _ = drawn([course("RVA", bent)], (-15, -15, 0), (20, 15, 70))
+    _, arteries = drawn([course("RVA", straight)], (-15, -15, 0), (20, 15, 70))
+    result = measure_lumen(scan, arteries)
+    assert [lesion.kind for lesion in result.lesions] == ["unseen"]
+    assert result.artery("RVA").stenosis.high_percent == 100
+
+
+def test_a_thread_of_a_p1_beside_a_fetal_artery_is_hypoplasia():
+    p1, p2 = [(0, -14, 147, 0.5), (10, -16, 149, 0.5)], [(10.5, -17, 149, 1.2), (16, -36, 151, 1.2)]
+    scan, arteries, _ = tree(RPCA=(*p1, *p2), RPCOM=((16, 0, 143, 1.2), (10.5, -17, 149, 1.2)))
+    tip = (
+        np.linalg.norm(scan.ras_of(np.moveaxis(np.indices(scan.array.shape), 0, -1)) - (0, -14, 147), axis=-1)
+        < 7
+    )
+    is_misnamed = tip & (arteries.array == BA.label)
+    result = measure_lumen(scan, replace(arteries, array=np.where(is_misnamed, RPCA.label, arteries.array)))
+    assert not significant(result)

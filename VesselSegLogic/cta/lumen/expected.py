@@ -111,10 +111,10 @@ def _leads_to(masks: Masks, line: Centreline, child: str) -> bool:
     if np.any(np.linalg.norm(contact - end, axis=1) < reach_mm):
         return True
     own = masks.points_ras[masks.cells_of(child)]
-    if not len(own := own[np.linalg.norm(own - end, axis=1) < reach_mm]):
+    if not len(own := own[np.linalg.norm(own - end, axis=1) < reach_mm + LEAD_MM]):
         return False
     ends = np.array([end, own[np.linalg.norm(own - end, axis=1).argmin()]])
-    return way_in_masks(masks.arteries, None, ends, PROBE_MM) is not None
+    return way_in_masks(masks.arteries, None, ends, reach_mm + PROBE_MM) is not None
 
 
 def _is_stump(tree: Tree, vessel: str) -> bool:

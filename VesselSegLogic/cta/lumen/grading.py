@@ -21,10 +21,12 @@ NORMAL_FROM = 0.9
 NARROWED_BELOW = 0.75
 """The share below which it is graded. Against a distant reference, a slighter dip is mostly the taper."""
 
+PLAINLY_NARROWED = 0.6
+"""The share below which a narrowing is more than the step at a fork."""
+
 _PARALLEL_MM = 4.0  # The shortest stretch with parallel walls; anything shorter is a bulge or a fork.
 _LONGEST_NARROWING_MM = 40.0
 _TAPER = 0.8  # What is left of a segment's calibre at its end, at the least.
-_PLAINLY_NARROWED = 0.6
 _REFERENCE_MM = 10.0
 _VARIABLE = ("V4", "A1", "P1")  # These are often much thinner than the arteries on both sides.
 
@@ -64,8 +66,8 @@ class Calibre:
         for vessel, segment, rows in self._parts:
             within, even_mm = np.isin(known, rows), self.even_mm[rows]
             if (vessel, segment) in self.hypoplastic:
-                # Its parent's name may run on into it.
-                within |= (known < rows[0]) & (known >= rows[0] - steps_in(_PARALLEL_MM))
+                # The names on either side may run on into it.
+                within = np.abs(known[:, None] - rows).min(axis=1) <= steps_in(_PARALLEL_MM)
                 expected[within] = np.minimum(expected[within], np.median(even_mm) / NORMAL_FROM)
             elif segment not in (BULB, *_VARIABLE) and (kind_of(vessel) not in BRANCHING or segment == "M1"):
                 own = np.flatnonzero(self.vessels == vessel)
@@ -87,9 +89,9 @@ class Calibre:
         for vessel, segment, rows in self._parts:
             others = self.even_mm[self.is_known & (self.vessels == vessel) & (self.segments != segment)]
             if segment in _VARIABLE and len(others):
-                found += [(vessel, segment)] * bool(
-                    np.median(self.even_mm[rows]) < _TAPER * np.median(others)
-                )
+                # What is wider than the rest of the artery is the tip of its parent.
+                own = self.even_mm[rows][_TAPER * self.even_mm[rows] < np.median(others)]
+                found += [(vessel, segment)] * bool(len(own) and np.median(own) < _TAPER * np.median(others))
         return found
 
     @cached_property
@@ -191,7 +193,7 @@ class Calibre:
             yield WASID, place[own & is_before], True, ""
             yield WASID, place[own & ~is_before], True, "Held against the artery beyond it."
             # A normal branch is a third narrower than its parent, so a slight dip would read as moderate.
-            feeding = place[is_normal & is_before & ~own & (self.share[index] < _PLAINLY_NARROWED)][-count:]
+            feeding = place[is_normal & is_before & ~own & (self.share[index] < PLAINLY_NARROWED)][-count:]
             yield WASID, feeding, False, "Held against the feeding artery, as all of this one is narrowed."
         # What is far wider than expected is the funnel of an origin, or the artery before a fork.
         is_level = in_vessel & (_TAPER * self.even_mm <= self.expected_mm[index])

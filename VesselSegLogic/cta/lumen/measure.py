@@ -105,8 +105,7 @@ def _read_routes(
     routes, loose_ends = [], []
     for name, sections in zip(tree.lines, read, strict=True):
         segments = segments_along(volume, tree, name, sections)
-        is_in_mask = tree.masks.is_in(sections.line.points, {*sections.line.vessels.tolist()})
-        whole = profile_of(volume, name, sections, segments, is_in_mask, has_contrast=has_contrast)
+        whole = profile_of(volume, name, sections, segments, tree.masks, has_contrast=has_contrast)
         route, ends = without_probes(whole, sections.line.sources)
         routes += [route] if route else []
         loose_ends += ends

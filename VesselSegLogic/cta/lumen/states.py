@@ -1,15 +1,17 @@
 """From what was read along a route to its profile: which sections are measured, occluded or unseen."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import binary_opening, gaussian_filter1d, minimum_filter1d
 
 from ...core.volume import Volume
-from .anatomy import BRANCHING, CEREBRAL, COMMUNICATING, HYPOPLASTIC_BELOW_MM, kind_of
+from .anatomy import CEREBRAL, COMMUNICATING, HYPOPLASTIC_BELOW_MM, kind_of
 from .centreline import Source
-from .curves import distances_along, is_inside, sample, unit
+from .curves import distances_along, is_inside, sample
 from .grading import NARROWED_BELOW, NORMAL_FROM, Calibre
+from .masks import Masks
 from .rays import STATES
 from .result import (
     DIM,
@@ -30,6 +32,7 @@ from .result import (
 from .seams import at_seams
 from .sections import Sections
 from .steps import grown, joined, runs, steps_in
+from .strays import has_turned_off, is_bypassed, is_enhanced_mask
 
 _ARTEFACTS = {"motion": MOTION, "streaks": STREAKS, "stent": STENT}
 _WIDEST_INTERVAL = 0.4  # Of the artery's calibre.
@@ -37,7 +40,6 @@ _SHORTEST_CLOT_MM = 2.5
 _LONGEST_THROAT_MM = 9.5  # Between tapering ends, a lumen can be too fine to see for this long.
 _LONGEST_GUESS_MM = 40.0  # Further from any mask, a lumen may well be another vessel's.
 _CLOSED_SHARE = 0.25  # Of a stretch without a mask, whose guessed course may touch other vessels.
-_TURN_STEPS, _SWERVE_COSINE = 4, 0.6
 _DARKEST_CLOT_HU = -20.0
 _THINNEST_SOFT_MM = 1.0  # Blur hides the value of a thinner plaque.
 _CALCIUM_FROM_MM2 = 0.08  # In a sector.
@@ -48,7 +50,7 @@ def profile_of(
     name: str,
     sections: Sections,
     segments: np.ndarray,
-    is_in_mask: np.ndarray,
+    masks: Masks,
     *,
     has_contrast: bool,
 ) -> Profile:
@@ -63,11 +65,15 @@ def profile_of(
     calibre = Calibre(_hiding(raw, is_cut | is_closed | is_guessed))
     expected_mm = np.nan_to_num(calibre.expected_mm, nan=np.nanmax([1, *sections.line.radii_mm * 2]))
     is_seam = at_seams(volume, raw.points_ras, expected_mm / 2)
-    is_band = _is_dark_band(sample(volume, raw.points_ras), is_closed, is_seam)
+    hu = sample(volume, raw.points_ras)
+    is_band = _is_dark_band(hu, is_closed, is_seam)
     is_closed &= ~is_band
     is_occluded = _is_occluded(raw, sources, is_closed, expected_mm)
+    is_stray = is_bypassed(volume, raw, masks, expected_mm, is_occluded)
+    is_stray |= is_enhanced_mask(hu, sources, is_closed, is_occluded)
+    is_occluded &= ~is_stray
     is_lost = is_guessed | _is_lost(raw, sources, is_closed & ~is_occluded, expected_mm)
-    is_lost |= _is_off_artery(raw, is_in_mask, expected_mm)
+    is_lost |= is_stray | has_turned_off(raw, masks, expected_mm)
     unfound = np.select([is_cut, np.full_like(is_cut, not has_contrast), is_lost], [SCAN_EDGE, DIM, GAP], "")
     causes = np.where(unfound != "", unfound, _unseen_causes(raw, sections, expected_mm, is_seam, is_band))
     states = np.select(
@@ -213,7 +219,12 @@ def _would_be_seen(raw: Profile, run: slice, closed: np.ndarray, has_clot: bool)
     own = run.start + np.flatnonzero(raw.is_own[run])
     if len(own) and not raw.is_own[closed].any():
         closed = own  # The gap at a branch's origin is the branch's, whichever name it bears.
-    vessels = {raw.vessels[index] for index in closed}
+    counts = Counter(raw.vessels[index] for index in closed)
+    vessels = {
+        name
+        for name, count in counts.items()
+        if count >= min(steps_in(_SHORTEST_CLOT_MM), max(counts.values()))
+    }
     segments = {raw.segments[index] for index in closed}
     if all(kind_of(vessel) in COMMUNICATING for vessel in vessels):
         return False
@@ -246,20 +257,3 @@ def _is_lost(raw: Profile, sources: np.ndarray, is_closed: np.ndarray, expected_
     )
     is_twig &= np.isin([*map(kind_of, raw.vessels)], ("ECA", *CEREBRAL))
     return is_lost | grown(is_twig & is_narrow, is_narrow)
-
-
-def _is_off_artery(raw: Profile, is_in_mask: np.ndarray, expected_mm: np.ndarray) -> np.ndarray:
-    """Narrowings in which the line has left its artery: it doubles back, or swerves into a twig.
-
-    In a trunk, a swerve is more often the way round an eccentric plaque.
-    """
-    ways, is_off_artery = unit(np.gradient(raw.points_ras, axis=0)), np.zeros(len(is_in_mask), bool)
-    for run in runs(raw.min_diameter_mm < NARROWED_BELOW * expected_mm):
-        around = ways[max(0, run.start - _TURN_STEPS) : run.stop + _TURN_STEPS]
-        sharp, wide = (
-            np.sum(around[:-steps] * around[steps:], axis=1).min(initial=1)
-            for steps in (_TURN_STEPS, 2 * _TURN_STEPS)
-        )
-        is_swerve = wide < _SWERVE_COSINE and not is_in_mask[run].all()
-        is_off_artery[run] = sharp < 0 or (is_swerve and kind_of(raw.vessels[run.start]) in BRANCHING)
-    return is_off_artery
