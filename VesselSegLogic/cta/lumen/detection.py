@@ -104,6 +104,7 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
             is_mild = round(found[0].percent) < MODERATE_FROM_PERCENT
             is_sure = low >= _SURE_FROM_PERCENT or (is_mild and high - low < MODERATE_FROM_PERCENT)
             is_hypoplastic = (vessel, route.segments[narrowest]) in calibre.hypoplastic
+            is_hypoplastic &= calibre.expected_mm[narrowest] < HYPOPLASTIC_BELOW_MM
             is_sure &= not is_hypoplastic and kind_of(vessel) not in COMMUNICATING
             extent = calibre.extent_of(narrowest)
             shoulders = np.pad(calibre.is_known, 1)[[extent.start, extent.stop + 1]]

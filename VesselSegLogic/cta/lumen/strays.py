@@ -1,6 +1,7 @@
 """Narrowings that are none, because the route has strayed from its artery there."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ...core.arteries import UNNAMED
 from ...core.volume import Volume
@@ -77,6 +78,7 @@ def _leads_on(volume: Volume, raw: Profile, masks: Masks, rows: np.ndarray) -> b
         errors_hu = np.abs(sample(volume, axes[:, :, None] + core[:, None]) - lumen_hu).mean(axis=2)
         is_filled = errors_hu.max(axis=1) < (1 - _FILLED_SHARE) * (lumen_hu - TISSUE_HU)
         is_taken = masks.is_artery(axes[:, -3:], (raw.vessels[rows[-1]], UNNAMED.name)).any(axis=1)
-        if np.any(is_filled & ~is_taken):
+        is_aside = KDTree(raw.points_ras).query(axes)[0].max(axis=1) > radius_mm
+        if np.any(is_filled & is_aside & ~is_taken):
             return True
     return False

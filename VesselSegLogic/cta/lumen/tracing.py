@@ -5,8 +5,10 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ...core.arteries import AORTA, UNNAMED
+from ...core.morphology import components_of
 from ...core.volume import Volume
 from .anatomy import (
     BRANCHING,
@@ -87,7 +89,7 @@ def _root(volume: Volume, masks: Masks, name: str) -> np.ndarray:
     """The cells of the parent around an artery's origin, the deepest first; or none."""
     own, parent = masks.points_ras[masks.cells_of(name)], _parent_of(masks, name)
     if parent:
-        cells, contact = masks.cells_of(parent), masks.points_ras[masks.contact(parent, name)]
+        cells, contact = masks.cells_of(parent), _contact_of_most(masks, parent, name)
         origin = contact[np.argmax(np.linalg.norm(contact - own.mean(axis=0), axis=1))]
     else:
         cells = masks.cells_of(*PARENTS.get(name, ("",))[: 2 if name in ("BA", "LCCA") else 1])
@@ -100,6 +102,19 @@ def _root(volume: Volume, masks: Masks, name: str) -> np.ndarray:
     distances_mm = np.linalg.norm(masks.points_ras[cells] - origin, axis=1)
     merit = (masks.depths_mm[cells] + 0.1 * distances_mm)[distances_mm < LEAD_MM]
     return cells[distances_mm < LEAD_MM][np.argsort(-merit)]
+
+
+def _contact_of_most(masks: Masks, parent: str, name: str) -> np.ndarray:
+    """Where its largest part touches its parent, or else any part. A neighbour's root may bear its name."""
+    cells, contact = masks.cells_of(name), masks.points_ras[masks.contact(parent, name)]
+    parts = components_of(masks.pairs_among(cells).T, len(masks.names))
+    touching = masks.contact(name, parent)
+    of_largest = touching[parts[touching] == np.bincount(parts[cells]).argmax()]
+    return (
+        contact[KDTree(masks.points_ras[of_largest]).query(contact)[0] < SPECK_MM]
+        if len(of_largest)
+        else contact
+    )
 
 
 def _add_route(volume: Volume, tree: Tree, names: list[str]) -> set[str]:
