@@ -68,7 +68,9 @@ class Calibre:
             if (vessel, segment) in self.hypoplastic:
                 # The names on either side may run on into it.
                 within = np.abs(known[:, None] - rows).min(axis=1) <= steps_in(_PARALLEL_MM)
-                expected[within] = np.minimum(expected[within], np.median(even_mm) / NORMAL_FROM)
+                expected[within] = np.minimum(
+                    expected[within], self.hypoplastic[vessel, segment] / NORMAL_FROM
+                )
             elif segment not in (BULB, *_VARIABLE) and (kind_of(vessel) not in BRANCHING or segment == "M1"):
                 own = np.flatnonzero(self.vessels == vessel)
                 usual_mm = max(np.percentile(even_mm, 75), np.nanpercentile(self.even_mm[own], 75))
@@ -83,15 +85,16 @@ class Calibre:
         return np.interp(np.arange(len(self.is_known)), known, np.maximum(expected, 1e-3))
 
     @cached_property
-    def hypoplastic(self) -> list[tuple[str, str]]:
-        """The vessel and the segment of each V4, A1 or P1 that is thin for most of its length."""
-        found = []
+    def hypoplastic(self) -> dict[tuple[str, str], float]:
+        """By vessel and segment, the width of each V4, A1 or P1 that is thin for most of its length."""
+        found = {}
         for vessel, segment, rows in self._parts:
             others = self.even_mm[self.is_known & (self.vessels == vessel) & (self.segments != segment)]
             if segment in _VARIABLE and len(others):
                 # What is wider than the rest of the artery is the tip of its parent.
                 own = self.even_mm[rows][_TAPER * self.even_mm[rows] < np.median(others)]
-                found += [(vessel, segment)] * bool(len(own) and np.median(own) < _TAPER * np.median(others))
+                if len(own) and np.median(own) < _TAPER * np.median(others):
+                    found[vessel, segment] = float(np.median(own))
         return found
 
     @cached_property
