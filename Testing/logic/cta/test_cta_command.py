@@ -113,6 +113,11 @@ def test_the_real_calcified_aorta_is_lumen_without_plaque_or_spine(real_data):
     assert np.mean(found.angiogram.array[scan.array > 700] == 0) > 0.99
 
 
+def test_no_artery_of_a_real_pelvis_takes_a_name_from_the_neck(real_data):
+    found = separate(read_volume(real_data / "ct" / "pelvis-arterial.nii.gz"))
+    assert set(found.arteries.names.values()) == {"Aorta", "Artery"}
+
+
 def test_a_real_chest_is_named_and_its_angiogram_has_no_table(real_data):
     scan = read_volume(real_data / "ct" / "chest-contrast-sharp.nii.gz")
     found = separate(scan)

@@ -170,7 +170,8 @@ def _row(result: LumenResult, artery: ArteryLumen) -> ArteryLumen:
             else {artery.status}
         )
         is_traced = bool(states & {MEASURED, NOT_ASSESSED})
-        return replace(artery, status=NOT_ASSESSED if is_traced else NOT_TRACED)
+        note = note or "Too little of it is in view to hold one part against another." * (MEASURED in states)
+        return replace(artery, status=NOT_ASSESSED if is_traced else NOT_TRACED, note=note)
     highs = [(one.stenosis.high_percent if one.stenosis else one.high_percent) or 0 for one in standing]
     if (high := max([stenosis.high_percent or 0, *highs])) > stenosis.percent:
         low = stenosis.percent if stenosis.low_percent is None else stenosis.low_percent

@@ -83,6 +83,7 @@ def _branch_labels(lumen: Voxels, labels: np.ndarray, spacing_mm: float) -> np.n
         is_firm | (mm3 <= _LARGEST_TRUNK_PATCH_MM3),
     )
     is_sure = is_branch & ~is_communicating & (mm3 >= _LEAST_ALONE_MM3) & (mean_vote >= _LEAST_ALONE_VOTE)
+    is_sure &= (labels < a.UNNAMED.label).any()  # Without a carotid or a vertebral, it is no head or neck.
     is_internal = np.isin(proposed, (a.RICA.label, a.LICA.label))
     one, other = np.r_[pairs, pairs[:, ::-1]].T
     # A piece that is voted a carotid or a vertebral may only lengthen that artery, or be a stump.
