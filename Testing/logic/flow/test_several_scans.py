@@ -31,6 +31,9 @@ def test_repeats_give_a_mean_and_a_spread():
         [TOTAL] * 2, rel=0.02
     )
     assert rica.scans == 3
+    assert combined.to_dataframe().set_index("vessel").flow_ml_min["total_cbf"] == pytest.approx(
+        TOTAL, rel=0.02
+    )
 
 
 def test_one_slice_for_each_artery_gives_one_total_once_all_four_are_there():
@@ -60,6 +63,11 @@ def test_the_reserve_is_the_rise_in_percent():
         [40] * 7, abs=1
     )
     assert (reserve.interval_min, reserve.findings) == (15, ())
+
+
+def test_a_reserve_gives_its_table_in_pandas():
+    table = measure_reserve(measured(), measured(gain=1.2, minute=15)).to_dataframe().set_index("vessel")
+    assert table.reserve_percent["total_cbf"] == pytest.approx(20, abs=1)
 
 
 def test_an_artery_missing_from_one_scan_leaves_its_reserve_and_the_total_empty():

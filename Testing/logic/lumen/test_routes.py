@@ -6,7 +6,7 @@ from scipy.ndimage import binary_dilation
 from support.artery_tree import BLUR_MM, HEALTHY, LUMEN_HU, NOISE_HU, course, drawn, tree
 from support.lesion_painter import Painted, with_artefact, with_lesion
 
-from VesselSegLogic.core.arteries import BA, LPCA, RPCA, RVA, UNNAMED
+from VesselSegLogic.core.arteries import ACOM, BA, LPCA, RPCA, RVA, UNNAMED
 from VesselSegLogic.core.segmentation import artery_segmentation
 from VesselSegLogic.cta.lumen.measure import measure_lumen
 from VesselSegLogic.cta.lumen.tree import is_in_view
@@ -260,3 +260,14 @@ def test_a_thread_of_a_p1_beside_a_fetal_artery_is_hypoplasia():
     is_misnamed = tip & (arteries.array == BA.label)
     result = measure_lumen(scan, replace(arteries, array=np.where(is_misnamed, RPCA.label, arteries.array)))
     assert not significant(result)
+
+
+def test_a_communicating_artery_that_is_too_short_to_measure_is_not_called_missing():
+    scan, arteries, _ = tree(ACOM=((-1, 8, 151, 0.6), (1, 8, 151, 0.6)))
+    is_far = (
+        np.linalg.norm(scan.ras_of(np.argwhere(arteries.array == ACOM.label)) - (0, 8, 151), axis=1) > 0.8
+    )
+    labels = arteries.array.copy()
+    labels[arteries.array == ACOM.label] = np.where(is_far, UNNAMED.label, ACOM.label)
+    result = measure_lumen(scan, artery_segmentation(scan.with_array(labels)))
+    assert (result.artery("ACOM").status, result.artery("RPCOM").status) == ("not assessed", "not traced")

@@ -73,6 +73,8 @@ def missing_from(
         if vessel in route_of:
             remark = "No part of it was found; its place is that of the other side's, mirrored."
             remark += " It may also be aplastic, or too thin to see." * (kind_of(vessel) == "VA")
+        elif kind_of(vessel) in COMMUNICATING and len(masks.cells_of(vessel)):
+            continue
         elif kind_of(vessel) in COMMUNICATING:
             remark = "Not found. It is often absent, or too thin to see."
         else:
@@ -102,6 +104,8 @@ def _row(tree: Tree, name: str, has_route: bool) -> ArteryLumen:
         return ArteryLumen(name, NOT_ASSESSED, remark="It is followed only to the origins of its branches.")
     if name in tree.masks.oversized:
         return ArteryLumen(name, NOT_ASSESSED, remark="The segment is too large to be one artery.")
+    if not has_route and kind_of(name) in COMMUNICATING and len(tree.masks.cells_of(name)):
+        return ArteryLumen(name, NOT_ASSESSED, remark="Too short a part of it was found to measure.")
     if not has_route:
         return ArteryLumen(name, NOT_TRACED, remark="The segment is empty, or only specks.")
     parent = tree.variants.get(name) if kind_of(name) not in COMMUNICATING else None

@@ -4,12 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from math import hypot
 from statistics import fmean, stdev
+from typing import TYPE_CHECKING
 
 from ...core.errors import InputError
 from ...core.findings import Finding
 from . import belonging
 from .result import FlowResult, Totals
 from .totals import CEREBRAL, TOTAL_FINDING_CODES, sum_up, total_findings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,12 @@ class CombinedFlow:
     totals: Totals | None
     total_sd_ml_min: float | None
     findings: tuple[Finding, ...]
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """The rows of combined.csv."""
+        from .tables import combined_table
+
+        return combined_table(self).to_dataframe()
 
 
 def combine_flows(

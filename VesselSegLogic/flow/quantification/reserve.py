@@ -1,6 +1,7 @@
 """Cerebrovascular reserve: how far flow rises after acetazolamide."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ...core.errors import InputError
 from ...core.findings import Finding
@@ -8,6 +9,9 @@ from ...core.phase_contrast import UNDATED
 from . import belonging
 from .result import FlowResult
 from .totals import CEREBRAL, TOTAL_ROW
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class Reserve:
     total: VesselReserve | None
     interval_min: float | None
     findings: tuple[Finding, ...]
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """The rows of reserve.csv."""
+        from .tables import reserve_table
+
+        return reserve_table(self).to_dataframe()
 
 
 def measure_reserve(before: FlowResult, after: FlowResult, *, check: bool = True) -> Reserve:
