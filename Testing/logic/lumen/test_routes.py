@@ -240,6 +240,21 @@ def test_a_basilar_whose_branches_start_without_a_name_is_not_occluded_at_its_ti
     assert not significant(measure_lumen(scan, artery_segmentation(scan.with_array(labels))))
 
 
+@pytest.mark.parametrize(
+    ("tip_mm", "p1_from_mm", "kind"), [(147, 10, "unseen"), (136, 10, "occlusion"), (143, 4, "occlusion")]
+)
+def test_a_basilar_below_two_fetal_arteries_is_occluded_only_if_it_is_short_or_a_p1_waits(
+    tip_mm, p1_from_mm, kind
+):
+    arteries = {"BA": ((0, -14, 122, 1.7), (0, -14, tip_mm, 1.6))}
+    for side, x in (("R", 1), ("L", -1)):
+        p1 = [(x * p1_from_mm, -15, 149, 1.1)] * (p1_from_mm < 10)
+        arteries[side + "PCA"] = (*p1, (x * 10, -16, 149, 1.1), (x * 16, -36, 151, 1.1))
+        arteries[side + "PCOM"] = ((x * 16, 0, 143, 1.1), (x * 10, -16, 149, 1.1))
+    result = without_clots(*tree(**arteries))
+    assert next(lesion.kind for lesion in result.lesions if lesion.vessel == "BA") == kind
+
+
 def test_a_mask_that_cuts_the_corner_of_an_open_artery_makes_no_stenosis_and_no_occlusion():
     straight = [(0, 0, 0, 2.2), (0, 0, 70, 2.2)]
     bent = [(0, 0, 0, 2.2), (0, 0, 25, 2.2), (7, 0, 35, 2.2), (0, 0, 45, 2.2), (0, 0, 70, 2.2)]

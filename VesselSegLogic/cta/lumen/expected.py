@@ -21,6 +21,7 @@ from .anatomy import (
 from .centreline import Centreline, Source
 from .curves import evenly_spaced, heading, sample, smoothed
 from .masks import Masks
+from .paths import SPECK_MM
 from .route import way_in_masks
 from .steps import STEP_MM, steps_in
 from .tree import (
@@ -99,9 +100,28 @@ def _ends_early(volume: Volume, tree: Tree, line: Centreline, expectation: Expec
         for child in children_of(vessel)
         if child in expectation.names and kind_of(child) not in COMMUNICATING
     ]
-    if any(_leads_to(masks, line, child) for child in children):
+    if any(_leads_to(masks, line, child) for child in children) or (vessel == "BA" and has_no_p1(tree)):
         return False
     return bool(children) or not runs_into_artery(masks, line)
+
+
+def has_no_p1(tree: Tree) -> bool:
+    """Whether the basilar reaches the level of two PCAs that start at their communicating arteries."""
+    masks, basilar = tree.masks, tree.line_of("BA")
+    if basilar is None or basilar.sources[-1] != Source.MASK:
+        return False
+
+    def is_fetal(name: str) -> bool:
+        if name not in tree.variants:
+            return False
+        own, end = masks.points_ras[masks.cells_of(name)], basilar.points[-1]
+        nearest = own[np.linalg.norm(own - end, axis=1).argmin()]
+        junction = masks.points_ras[masks.contact(name, tree.variants[name])]
+        return bool(
+            np.linalg.norm(junction - nearest, axis=1).min() < SPECK_MM and nearest[2] - end[2] < LEAD_MM
+        )
+
+    return all(map(is_fetal, children_of("BA")))
 
 
 def _leads_to(masks: Masks, line: Centreline, child: str) -> bool:

@@ -9,7 +9,7 @@ from ...core.arteries import AORTA, UNNAMED
 from .anatomy import BRANCHING, COMMUNICATING, HYPOPLASTIC_BELOW_MM, kind_of
 from .centreline import Source
 from .detection import route_of_each
-from .expected import STUMP_MM, Expectation
+from .expected import STUMP_MM, Expectation, has_no_p1
 from .grading import NARROWED_BELOW, Calibre
 from .lesions import lesion_over
 from .paths import SPECK_MM
@@ -91,6 +91,9 @@ def missing_from(
             lesions.append(end)
         if remark not in (row := rows.setdefault(end.vessel, ArteryLumen(end.vessel, NOT_TRACED))).remark:
             rows[end.vessel] = replace(row, remark=f"{row.remark} {remark}".strip())
+    if has_no_p1(tree) and (basilar := tree.line_of("BA")):
+        tip = _unseen("BA", "No P1 leaves it, as with two fetal PCAs. A clot at its tip cannot be ruled out.")
+        lesions.append(replace(tip, ras=tuple(basilar.points[-1].round(2).tolist())))
     for vessel, ras, length_mm in tree.off_route:
         stray = _unseen(vessel, "This part of its mask lies off the course that was measured.")
         lesions.append(replace(stray, ras=tuple(ras.round(2).tolist()), length_mm=round(length_mm, 1)))
