@@ -3,14 +3,23 @@
 from collections import Counter
 
 import numpy as np
+from support.data import REAL_DATA
 from support.painted_patients import DISEASED, NORMAL, REAL, case
 
-from VesselSegLogic import InputError
+from VesselSegLogic import InputError, read_volume
 from VesselSegLogic.cta.lumen.result import LumenResult
 from VesselSegLogic.jobs.cta import analyse_cta
 
 LARGE = ("CCA", "ICA", "VA", "BA", "M1")
 NEAR_MM = 8
+UNPAINTED = (
+    "chest-contrast-sharp",
+    "neck-contrast-venous",
+    "circle-of-willis-cta",
+    "arch-contrast",
+    "chest-contrast",
+)
+TRUNKS = ("BCT", *(side + kind for side in "RL" for kind in ("CCA", "ICA", "VA", "SA")))
 
 
 def kind_of(painted):
@@ -118,7 +127,21 @@ def lumen_of(scan):
         return LumenResult(())
 
 
+def report_unpainted():
+    """The carotids, vertebrals and arch branches of the real contrast scans as they are."""
+    results = [lumen_of(read_volume(REAL_DATA / "ct" / f"{name}.nii.gz")) for name in UNPAINTED]
+    figures = [row.stenosis for result in results for row in result.arteries if row.vessel in TRUNKS]
+    print("Unpainted trunks with a figure:", share(map(bool, figures)))
+    print(
+        "... and a range under 30:",
+        share(bool(one) and one.high_percent - one.low_percent < 30 for one in figures),
+    )
+    print("... the highest figure:", round(max(one.percent for one in figures if one)))
+    print("False alarms:", [one.title for result in results for one in false_alarms(result, [])])
+
+
 def main():
+    report_unpainted()
     for title, numbers in (("Real scans", REAL), ("Simulated patients", (*DISEASED, *NORMAL))):
         report(title, [(one.lesions, one.artefacts, lumen_of(one.scan)) for one in map(case, numbers)])
 
