@@ -70,6 +70,14 @@ def test_veins_calcium_and_each_side_are_switches_and_bone_never_shows(angiogram
     assert shown_hu(angiogram, (-23, 0, 54.5), side=RIGHT) == 0
 
 
+def test_the_whole_view_widens_for_a_vein_beside_the_arteries(angiogram):
+    def right_edge_mm(**switches):
+        part = angiogram.part(angiogram.viewpoints[WHOLE], **switches)
+        return part.viewpoints[WHOLE].canvas((400, 100)).origin_ras[0]
+
+    assert (right_edge_mm(), right_edge_mm(veins=True)) == pytest.approx((18 + 6, 28 + 6), abs=1)
+
+
 def test_a_bifurcations_slab_opens_the_fork_and_leaves_out_the_other_side(angiogram):
     assert list(angiogram.viewpoints) == [WHOLE, BIFURCATIONS[RIGHT]]
     slab = angiogram.viewpoints[BIFURCATIONS[RIGHT]]

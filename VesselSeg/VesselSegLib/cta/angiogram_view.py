@@ -88,8 +88,8 @@ class AngiogramView(Panel):
 
     def canvas(self) -> Canvas:
         """Where the view's pixels lie."""
-        assert self.angiogram
-        slab, (turn, tilt) = self.angiogram.viewpoints[self.ui.slabBox.currentText], self._turn
+        assert self.part
+        slab, (turn, tilt) = self.part.viewpoints[self.ui.slabBox.currentText], self._turn
         right, down = slab.axes
         right = np.cos(turn) * right + np.sin(turn) * np.cross(right, down)
         down = np.cos(tilt) * down + np.sin(tilt) * np.cross(right, down)
@@ -141,7 +141,7 @@ class AngiogramView(Panel):
     def _wheel(self, notches: int) -> None:
         if self._zoom == 1:
             cursor = self._cursor_ras()
-            slab = self.angiogram.viewpoints[self.ui.slabBox.currentText] if self.angiogram else None
+            slab = self.part.viewpoints[self.ui.slabBox.currentText] if self.part else None
             is_shown = cursor is not None and self.part and self.part.shows(cursor)
             self._centre_ras = np.asarray(cursor if is_shown else slab and slab.centre_ras)
         self._zoom = float(np.clip(self._zoom * _ZOOM_PER_NOTCH**notches, 1, _MOST_ZOOM))

@@ -73,7 +73,10 @@ class Angiogram:
     def part(
         self, viewpoint: Viewpoint, *, side: int = BOTH, veins: bool = False, calcium: bool = False
     ) -> "Angiogram":
-        """The arteries in a viewpoint's box and on one side, with or without the other tissues."""
+        """The arteries in a viewpoint's box and on one side, with or without the other tissues.
+
+        With the veins, WHOLE widens to hold them.
+        """
         keep = (self.kinds == _ARTERY) | (veins & (self.kinds == VEIN)) | (calcium & (self.kinds == CALCIUM))
         keep &= self.sides == viewpoint.side if viewpoint.side else self.sides * side >= 0
         kept = np.flatnonzero(keep)
@@ -82,7 +85,11 @@ class Angiogram:
             offsets = _along(self.ijk_to_ras, axes, viewpoint.centre_ras, self.kji.take(kept, axis=1))
             kept = kept[(np.abs(offsets) <= viewpoint.size_mm[:, None] / 2).all(axis=0)]
         kji = self.kji.take(kept, axis=1)
-        return replace(self, kji=kji, hu=self.hu[kept], kinds=self.kinds[kept], sides=self.sides[kept])
+        part = replace(self, kji=kji, hu=self.hu[kept], kinds=self.kinds[kept], sides=self.sides[kept])
+        if not (veins and len(kept)):
+            return part
+        ras = _along(self.ijk_to_ras, np.eye(3), np.zeros(3), self._sampled_kji()).T
+        return replace(part, viewpoints=self.viewpoints | {WHOLE: _whole(ras)})
 
     def project(self, canvas: Canvas) -> np.ndarray:
         """The highest HU along the ray through each pixel, or 0."""
@@ -119,8 +126,10 @@ class Angiogram:
         """Whether a point lies among the voxels, and so is not cut off with a slab or a side."""
         kji = np.linalg.solve(self.ijk_to_ras, [*ras, 1])[2::-1]
         reach = _MARGIN_MM / np.linalg.norm(self.ijk_to_ras[:3, 2::-1], axis=0)
-        some = self.kji[:, :: len(self.hu) // _SAMPLED_VOXELS + 1]
-        return bool((np.abs(some - kji[:, None]) <= reach[:, None]).all(axis=0).any())
+        return bool((np.abs(self._sampled_kji() - kji[:, None]) <= reach[:, None]).all(axis=0).any())
+
+    def _sampled_kji(self) -> np.ndarray:
+        return self.kji[:, :: len(self.hu) // _SAMPLED_VOXELS + 1]
 
 
 def angiogram_of(scan: Volume, arteries: Segmentation, tissues: Volume | None = None) -> Angiogram:
