@@ -10,14 +10,14 @@ from slicer.i18n import tr as _
 from VesselSegLogic.batch.cohort import OK, CaseRecord, Cohort, read_cohort
 from VesselSegLogic.core.errors import InputError
 from VesselSegLogic.core.findings import Finding
-from VesselSegLogic.cta.options import CtaOptions
 from VesselSegLogic.report.cta_summary import summary_text
 from VesselSegLogic.scene.cine import cine_of
 from VesselSegLogic.scene.lumen import reading_in
 from VesselSegLogic.scene.records import linked, record_of
 from VesselSegLogic.scene.volumes import Node
 
-from ..cta.cta_tasks import ARTERIES
+from ..cta.cta_tasks import ARTERIES, cta_options
+from ..flow.flow_tasks import flow_options
 from ..logic import Logic
 from ..parameters import CTA_TAB, FLOW_TAB
 from ..widgets.panel import Panel
@@ -118,10 +118,8 @@ class BatchPanel(Panel):
             Path(parameters.batchOutput),
             workers=parameters.batchWorkers or None,
             venc_cm_s=parameters.batchVencCmS or None,
-            cta_options=CtaOptions(keep_plaque=parameters.keepPlaque),
-            cta_model=parameters.ctaModel or None,
-            flow_model=parameters.flowModel or None,
-            device=parameters.ctaDevice,
+            cta_options=cta_options(parameters),
+            flow_options=flow_options(parameters),
         )
         self.runner.submit(task.then(self._finished))
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import slicer
 
-from VesselSegLogic.cta.options import CtaOptions
 from VesselSegLogic.scene.records import linked, newest_linked_to
 from VesselSegLogic.scene.volumes import Node
 from VesselSegLogic.worker import cta_steps
@@ -18,7 +17,7 @@ from ..widgets.panel import Panel
 from ..widgets.status import Status
 from ..worker.runner import Steps
 from .arteries_panel import ArteriesPanel
-from .cta_tasks import ARTERIES, EXCLUSIONS, SEEDS, placed_points, remove_result, segment_task
+from .cta_tasks import ARTERIES, EXCLUSIONS, SEEDS, cta_options, placed_points, remove_result, segment_task
 from .growing_panel import GrowingPanel
 from .smoothing_panel import SMOOTHED, SmoothingPanel
 
@@ -93,12 +92,10 @@ class CtaPanel(Panel):
 
     def _segment(self) -> None:
         parameters, scan = self.parameters, self.parameters.ctaVolume
-        options = CtaOptions(
+        options = replace(
+            cta_options(parameters),
             seeds=placed_points(scan, SEEDS),
             exclusions=placed_points(scan, EXCLUSIONS),
-            keep_plaque=parameters.keepPlaque,
-            model=parameters.ctaModel or None,
-            device=parameters.ctaDevice,
         )
         self.runner.submit(replace(segment_task(scan, options, parameters.arteries), show=self._show))
 

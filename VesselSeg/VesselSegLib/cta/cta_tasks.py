@@ -2,7 +2,7 @@
 
 import uuid
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import slicer
 from slicer.i18n import tr as _
@@ -62,6 +62,13 @@ def tissues_of(arteries: Node | None) -> Volume | None:
 def placed_points(scan: Node, role: str) -> list[tuple[float, float, float]]:
     """The seeds or exclusion points that were placed for a scan in the panel."""
     return points_of(newest_linked_to(scan, role))
+
+
+def cta_options(parameters: Any) -> CtaOptions:
+    """What the panel sets for every scan."""
+    return CtaOptions(
+        keep_plaque=parameters.keepPlaque, model=parameters.ctaModel or None, device=parameters.ctaDevice
+    )
 
 
 def segment_task(scan: Node, options: CtaOptions, earlier: Node | None = None) -> Task:

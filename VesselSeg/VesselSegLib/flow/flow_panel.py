@@ -27,7 +27,7 @@ from ..widgets.network_choice import NetworkChoice
 from ..widgets.panel import SEGMENT_EVENTS, Panel, set_silently
 from ..widgets.result_table import Column, ResultTable, show_findings
 from ..widgets.status import Status
-from .flow_tasks import find_arteries_task, measured_when_ready, network_options
+from .flow_tasks import find_arteries_task, flow_options, measured_when_ready
 from .flow_views import FlowViews, ShownScan, arrange
 from .reserve_panel import ReservePanel
 from .roi_editor import RoiEditor
@@ -114,7 +114,7 @@ class FlowPanel(Panel):
         return scans if scans and scans[0] is self.shown else []
 
     def _find(self) -> None:
-        task = find_arteries_task(self.chooser.scan(), network_options(self.parameters))
+        task = find_arteries_task(self.chooser.scan(), flow_options(self.parameters))
         self.runner.submit(self.chooser.showing(task))
 
     def _measure(self) -> None:

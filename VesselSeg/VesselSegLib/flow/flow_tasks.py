@@ -105,7 +105,7 @@ def carry_task(first: FlowResult, second: Cine) -> Task:
     return _task(_("Carrying the ROIs over"), Call.of(flow_steps.carry_rois, _source(second), first), second)
 
 
-def network_options(parameters: Any) -> FlowOptions:
+def flow_options(parameters: Any) -> FlowOptions:
     """The panel's model and device."""
     return FlowOptions(model=parameters.flowModel or None, device=parameters.flowDevice)
 

@@ -23,7 +23,7 @@ from ..widgets.panel import SEGMENT_EVENTS, Panel
 from ..widgets.result_table import Column, ResultTable, show_findings
 from ..widgets.status import Status, for_the_panel
 from ..worker.runner import Task
-from .flow_tasks import carry_task, find_arteries_task, measured_when_ready, network_options
+from .flow_tasks import carry_task, find_arteries_task, flow_options, measured_when_ready
 from .flow_views import ShownScan
 
 _STREAM = "reserve"
@@ -164,7 +164,7 @@ class ReservePanel(Panel):
         if self._before and self._before.result and how_made(self._before.cine.rois) != "automatic":
             self._carry()
         else:
-            self.runner.submit(find_arteries_task(second, network_options(self.parameters)))
+            self.runner.submit(find_arteries_task(second, flow_options(self.parameters)))
 
     def _carry(self) -> None:
         second = cine_of(self.ui.secondSelector.currentNode())
