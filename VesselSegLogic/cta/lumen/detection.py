@@ -84,9 +84,8 @@ def _lesions(calibre: Calibre) -> Iterator[Lesion]:
     route, states = calibre.route, np.array(calibre.route.states)
     for vessel in _own_vessels(route):
         is_own = route.is_own & (calibre.vessels == vessel)
-        for run in runs(
-            is_own & (states == OCCLUDED)
-        ):  # The tip of another artery's clot is none of its own.
+        for run in runs(is_own & (states == OCCLUDED)):
+            # The tip of another artery's clot is none of its own.
             is_long = run.stop - run.start >= steps_in(_TAPER_MM)
             yield _occlusion(calibre, run) if is_long else replace(unseen_lesion(calibre, run), cause=GAP)
         yield from (
