@@ -9,6 +9,7 @@ from support.real_points import verdicts
 
 from VesselSegLogic import read_segmentation, read_volume
 from VesselSegLogic.cli import main
+from VesselSegLogic.cta.lumen.anatomy import definition_at
 from VesselSegLogic.cta.segmentation.network_input import to_network_grid
 from VesselSegLogic.cta.segmentation.pipeline import STEPS, separate
 from VesselSegLogic.networks.model import load_model
@@ -78,7 +79,11 @@ def test_the_real_carotids_are_named_by_side_and_measured_as_inside_the_skull(ci
     labels = [arteries.array[at(arteries, ARTERY_POINTS[f"{side} carotid"])] for side in ("right", "left")]
     assert [arteries.names[label] for label in labels] == ["RICA", "LICA"]
     with (folder / "lumen.csv").open(encoding="utf-8-sig") as table:
-        assert {row["definition"] for row in csv.DictReader(table) if "ICA" in row["vessel"]} == {"WASID"}
+        rows = {row["vessel"]: row for row in csv.DictReader(table) if "ICA" in row["vessel"]}
+    assert {definition_at(name, row["segment"]) for name, row in rows.items()} == {"WASID"}
+    assert rows["RICA"]["definition"] == "WASID"
+    # The left one tapers evenly from 4.3 to 2.7 mm, which is no stenosis.
+    assert {row["grade"] for row in rows.values()} == {"under 30%"}
 
 
 @pytest.mark.parametrize("voxel_mm", [None, 1.0])

@@ -191,7 +191,7 @@ def _sentence(lesion: Lesion) -> str:
     return f"{capitalized(text)}{where_in(lesion.segment)}. {lesion.note}".strip()
 
 
-def _normal_figure(calibre: Calibre, sections: np.ndarray) -> tuple[Stenosis, str] | None:
+def _normal_figure(calibre: Calibre, sections: np.ndarray) -> Stenosis | None:
     """At the first section that reads under 30%, since a row must not grade what is no finding.
 
     A distant reference would make a stenosis of a taper. One that remains widens the range, as does one
@@ -207,7 +207,7 @@ def _normal_figure(calibre: Calibre, sections: np.ndarray) -> tuple[Stenosis, st
                 return None
             if round((figure := found[0]).percent) < MILD_FROM_PERCENT:
                 widened = None if figure.high_percent is None else max(high, figure.high_percent)
-                return replace(figure, high_percent=widened), found[1]
+                return replace(figure, high_percent=widened)
         high = max(high, figure.percent)
     return None
 
@@ -227,9 +227,9 @@ def _least_normal(artery: ArteryLumen, lesions: list[Lesion]) -> Stenosis | None
     if not len(chosen := np.array(neck or free)):
         return None
     found = _normal_figure(calibre, chosen[np.argsort(calibre.share[chosen], kind="stable")])
-    if found is None or found[0].high_percent is None:
-        return found and found[0]
-    return replace(found[0], high_percent=max(found[0].high_percent, percent_of(calibre.least_share(free))))
+    if found is None or found.high_percent is None:
+        return found
+    return replace(found, high_percent=max(found.high_percent, percent_of(calibre.least_share(free))))
 
 
 def _finding(artery: ArteryLumen) -> Finding:
