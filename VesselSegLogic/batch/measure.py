@@ -33,7 +33,10 @@ from .store import Outcome, Store, retire, write_outcome
 
 ACCEPTED, CORRECTED = "accepted", "corrected"
 _FLOW_MEASURES = ("flow_ml_min", "area_mm2", "peak_velocity_cm_s", "pulsatility_index")
-_LUMEN_MEASURES = ("status", "stenosis_percent", "min_diameter_mm", "reference_diameter_mm", "length_mm")
+_LUMEN_MEASURES = (
+    *("status", "grade", "stenosis_percent", "stenosis_low_percent", "stenosis_high_percent"),
+    *("min_diameter_mm", "reference_diameter_mm", "length_mm"),
+)
 _CTA_MODULES = ("cta.segmentation.pipeline", "cta.lumen.measure")
 _OUTDATED = Finding(
     "correction_outdated",

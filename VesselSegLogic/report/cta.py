@@ -9,7 +9,7 @@ from ..core.findings import Finding
 from ..core.volume import Volume
 from ..cta.lumen.edits import WITH_CALIPERS
 from ..cta.lumen.result import DISMISSED, UNSEEN, ArteryLumen, LumenResult, capitalized, full_name
-from ..cta.lumen.summary import own_figure
+from ..cta.lumen.summary import own_figure, verdict_of
 from ..cta.lumen.tables import lumen_rows
 from ..cta.reading.angiogram import Angiogram
 from ..cta.reading.reading import Reading
@@ -21,7 +21,6 @@ from .cta_summary import (
     lesion_heading,
     listed_lesions,
     summary_lines,
-    verdict_of,
 )
 from .key_images import lesion_images, projection_images, slab_images
 from .page import REPORT_FILE, Column, Table, write_page

@@ -11,7 +11,6 @@ from ..cta.lumen.anatomy import BRANCHING, COMMUNICATING, definition_at, is_upst
 from ..cta.lumen.result import (
     EDITED,
     HIGHEST_PERCENT,
-    MILD_FROM_PERCENT,
     NASCET,
     NEAR_OCCLUSION,
     NOT_ASSESSED,
@@ -20,10 +19,8 @@ from ..cta.lumen.result import (
     NOT_TRACED,
     OCCLUSION,
     UNSEEN,
-    ArteryLumen,
     Lesion,
     LumenResult,
-    Stenosis,
     capitalized,
     full_name,
 )
@@ -31,13 +28,12 @@ from ..cta.lumen.summary import (
     NEVER_GRADED,
     figure_elsewhere,
     is_side_stretch,
-    own_figure,
+    may_hide_more,
     standing_lesions,
+    verdict_of,
     where_in,
 )
 from ..cta.reading.reading import Reading
-
-PARTLY_SEEN = "partly seen"
 
 _CAROTIDS = {"RICA": "Right internal carotid", "LICA": "Left internal carotid"}
 _MAIN_ARTERIES = ("RCCA", "LCCA", "RICA", "LICA", "RVA", "LVA", "BA", "RMCA", "LMCA")
@@ -57,7 +53,7 @@ def summary_lines(lumen: LumenResult, scan: Volume | None = None) -> dict[str, s
         f"{one.place}: {_graded(one)}"
         for one in standing
         if one.kind not in (OCCLUSION, UNSEEN)
-        and is_narrowed(one)
+        and one.is_abnormal
         and one.summary not in carotids.get(one.vessel, "")
     ]
     return {
@@ -79,22 +75,6 @@ def summary_text(reading: Reading, scan: Volume | None = None) -> list[str]:
 def further_notes(findings: Iterable[Finding]) -> list[Finding]:
     """Without those that the summary and the arteries' rows repeat, and keep true through corrections."""
     return [one for one in findings if one.code not in ("lumen_scope", "communicating_arteries")]
-
-
-def is_narrowed(lesion: Lesion) -> bool:
-    """False for the figure of a normal artery, which is a finding only as the reader has worked on it."""
-    return not lesion.stenosis or round(lesion.stenosis.percent) >= MILD_FROM_PERCENT
-
-
-def verdict_of(lumen: LumenResult, artery: ArteryLumen) -> str:
-    """An artery's grade, or why it has none. It is not called normal while much of it is unseen."""
-    if not artery.stenosis:
-        return NOT_FOUND if artery.status == NOT_TRACED else artery.status
-    if round(artery.stenosis.percent) >= MILD_FROM_PERCENT:
-        return artery.stenosis.grade
-    own = (one for one in standing_lesions(lumen) if one.vessel == artery.vessel)
-    is_partly_seen = _may_hide_more(own, artery.stenosis) or not own_figure(lumen, artery)
-    return PARTLY_SEEN if is_partly_seen else artery.stenosis.grade
 
 
 def listed_lesions(lumen: LumenResult) -> list[Lesion]:
@@ -131,12 +111,7 @@ def lesion_details(lesion: Lesion) -> str:
 
 
 def _graded(lesion: Lesion, where: str = "") -> str:
-    return lesion.summary + where + (f", {lesion.grade}" if lesion.stenosis and is_narrowed(lesion) else "")
-
-
-def _may_hide_more(lesions: Iterable[Lesion], figure: Stenosis) -> bool:
-    percent = max(figure.percent, MILD_FROM_PERCENT)
-    return any(one.kind == UNSEEN and (one.high_percent or 0) > percent for one in lesions)
+    return lesion.summary + where + (f", {lesion.grade}" if lesion.stenosis and lesion.is_abnormal else "")
 
 
 def _carotid(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:
@@ -169,7 +144,7 @@ def _carotid(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:
     text = _graded(worst, where_in(worst.segment)) if worst else figure.summary
     if figure.definition != NASCET:
         text = f"no NASCET figure, as its reference was not measured; {text}"
-    return text + "; a part that was not seen could hide more" * _may_hide_more(neck, figure) + beyond
+    return text + "; a part that was not seen could hide more" * may_hide_more(neck, figure) + beyond
 
 
 def _why_absent(lumen: LumenResult, vessel: str, scan: Volume | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.volume import Volume
+from ..cta.lumen.lesions import shown_section
 from ..cta.lumen.result import DISMISSED, MODERATE_FROM_PERCENT, UNSEEN, Lesion, capitalized
 from ..cta.reading.angiogram import WHOLE, Angiogram, Viewpoint
 from ..cta.reading.reading import Reading
@@ -20,7 +21,6 @@ from .cta_drawings import (
     projection_drawing,
     section_field_mm,
 )
-from .cta_summary import is_narrowed
 from .drawing import Drawing, Text, rendered
 
 _SECTION_PIXELS, _ROUTE_PIXELS, _TITLE_PIXELS = 170, 480, 22
@@ -38,7 +38,7 @@ class KeyImage:
 
 def is_significant(lesion: Lesion) -> bool:
     """An occlusion, a near-occlusion, or a stenosis from 50%; from 30% if the reader vouches for it."""
-    if lesion.review == DISMISSED or lesion.kind == UNSEEN or not is_narrowed(lesion):
+    if lesion.review == DISMISSED or lesion.kind == UNSEEN or not lesion.is_abnormal:
         return False
     return (
         not lesion.stenosis or bool(lesion.review) or round(lesion.stenosis.percent) >= MODERATE_FROM_PERCENT
@@ -64,7 +64,7 @@ def _lesion_image(
     scan: Sampler, reading: Reading, lesion: Lesion, window_hu: tuple[float, float]
 ) -> KeyImage:
     route, stenosis = reading.lumen.route(lesion.route), lesion.stenosis
-    at = stenosis.narrowest if stenosis else route.nearest(np.array(lesion.ras))
+    at = shown_section(route, lesion)
     other = stenosis.reference if stenosis else max(lesion.start - 10, 0)
     ends_mm = np.sort(route.distance_mm[[at, other]]) + np.array([-_AROUND_MM, _AROUND_MM])
     first_mm, last_mm = ends_mm.clip(0, max(route.distance_mm[-1], _AROUND_MM))

@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.progress import Progress, no_progress, progress_within
 from ..core.segmentation import Segmentation, as_unnamed_artery
 from ..core.volume import AnyVolume, Point, Volume, shifted
-from ..cta.lumen.edits import without_new_occlusions
+from ..cta.lumen.remeasuring import without_new_occlusions
 from ..cta.lumen.result import LumenResult
 from ..cta.options import CtaOptions
 from ..cta.reading.angiogram import Angiogram, angiogram_of

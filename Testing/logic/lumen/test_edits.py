@@ -7,7 +7,9 @@ import pytest
 from VesselSegLogic import InputError
 from VesselSegLogic.cta.lumen import edits
 from VesselSegLogic.cta.lumen.detection import lesions_on
+from VesselSegLogic.cta.lumen.lesions import lesion_over, shown_section
 from VesselSegLogic.cta.lumen.record import from_record, to_record
+from VesselSegLogic.cta.lumen.remeasuring import carry_over
 from VesselSegLogic.cta.lumen.result import ArteryLumen, LumenResult, Profile
 from VesselSegLogic.cta.lumen.summary import in_first_order, own_figure, with_lesions
 from VesselSegLogic.cta.lumen.tables import lesion_rows, lumen_rows
@@ -80,7 +82,7 @@ def test_a_dismissed_lesion_leaves_the_row_and_stays_dismissed_in_a_rerun_and_in
     result = edits.comment(edits.dismiss(result_of(route("RICA", 2)), "RICA-1"), "RICA-1", "A kink")
     for same in (
         result,
-        edits.carry_over(result, result_of(route("RICA", 2.1))),
+        carry_over(result, result_of(route("RICA", 2.1))),
         from_record(json.loads(json.dumps(to_record(result)))),
     ):
         assert same.artery("RICA").stenosis.percent < 15
@@ -164,5 +166,48 @@ def test_a_tapering_tip_that_is_no_finding_gives_its_row_no_grade_but_stays_in_t
 
 def test_an_edited_lesion_follows_its_artery_to_a_new_name():
     edited = edits.set_calipers(result_of(route("RICA", 2)), "RICA-1", min_diameter_mm=1)
-    (lesion,) = edits.carry_over(edited, result_of(route("LICA", 2))).lesions
+    (lesion,) = carry_over(edited, result_of(route("LICA", 2))).lesions
     assert (lesion.vessel, round(lesion.stenosis.percent), lesion.review) == ("LICA", 80, "edited")
+
+
+@pytest.mark.parametrize("section", [37, 60, 120])
+def test_a_lesion_that_was_moved_however_far_does_not_come_back_in_a_rerun(section):
+    found = result_of(route("RICA", 2))
+    moved = edits.move_points(found, "RICA-1", narrowest=section)
+    rerun = carry_over(carry_over(from_record(json.loads(json.dumps(to_record(moved)))), found), found)
+    assert [(one.review, one.summary) for one in rerun.lesions] == [("edited", moved.lesions[0].summary)]
+    assert rerun.artery("RICA").stenosis.percent < 35
+
+
+def test_a_dismissed_lesion_keeps_the_readers_caliper_through_a_rerun():
+    found = result_of(route("RICA", 2))
+    dismissed = edits.dismiss(edits.set_calipers(found, "RICA-1", min_diameter_mm=1), "RICA-1")
+    (lesion,) = edits.confirm(carry_over(dismissed, found), "RICA-1").lesions
+    assert (round(lesion.stenosis.percent), lesion.review) == (80, "edited")
+
+
+@pytest.mark.parametrize(("caliper_mm", "percent"), [(None, 50), (1, 75)])
+def test_a_reviewed_lesion_takes_the_definition_of_its_arterys_new_name(caliper_mm, percent):
+    read = edits.confirm(result_of(route("RCCA", 2, 4)), "RCCA-1")
+    read = edits.set_calipers(read, "RCCA-1", caliper_mm) if caliper_mm else read
+    (lesion,) = carry_over(read, result_of(route("RICA", 2, 4))).lesions
+    assert (lesion.stenosis.definition, round(lesion.stenosis.percent)) == ("NASCET", percent)
+
+
+def test_a_comment_on_a_normal_artery_neither_confirms_nor_changes_it():
+    found = result_of(route("RICA", 4.5, unseen=slice(120, 130)))
+    commented = edits.comment(*edits.lesion_for(found, "RICA"), "Unsure")
+    for result in (commented, carry_over(commented, found)):
+        assert own_figure(result, result.artery("RICA")) == own_figure(found, found.artery("RICA"))
+        assert [(one.review, one.comment) for one in result.lesions if one.stenosis] == [("", "Unsure")]
+
+
+def test_an_artery_whose_unseen_stretch_could_hide_a_stenosis_is_not_graded_as_normal():
+    result = result_of(route("RICA", 4.5, unseen=slice(120, 130)), route("LICA", 4.5))
+    assert [row["grade"] for row in lumen_rows(result)] == ["partly seen", "under 30%"]
+
+
+@pytest.mark.parametrize(("stop", "section"), [(26, 23), (100, 26)])
+def test_an_occlusion_is_shown_within_its_clot(stop, section):
+    carotid = route("RICA")
+    assert shown_section(carotid, lesion_over(carotid, "occlusion", slice(20, stop))) == section

@@ -80,6 +80,7 @@ def test_an_artery_is_extended_from_the_end_of_its_mask_and_keeps_out_of_a_vein_
     [
         ([(5, 0, 40)], "not enhanced"),
         ([(15, 0, 60)], "already in RICA"),
+        ([(15, 0, 25), (15, 0, 60)], "already measured as RICA"),
         ([(-15, 0, 10), (-15, 0, 99)], "outside the scan"),
         ([], "no point"),
     ],

@@ -43,6 +43,7 @@ class Reviewing(Workflow):
         flow.editor.ui.nameBox.setEditText("LECA")
         flow.editor.ui.nameBox.lineEdit().editingFinished()
         self.open_tab(BATCH_TAB)
+        self.press(panel.ui.openButton)
         self.press(panel.ui.acceptButton)
         renamed = float(self.cohort()["good"]["LECA_flow_ml_min"])
         self.assertAlmostEqual(renamed, float(before["LICA_flow_ml_min"]), delta=0.1)
@@ -68,7 +69,9 @@ class Reviewing(Workflow):
         write_volume(scan, self.folder / "cta.nrrd")
         write_segmentation(labels, self.folder / "arteries.seg.nrrd")
         cases = self.folder / "cases.csv"
-        cases.write_text("case,scan,rois\nneck,cta.nrrd,arteries.seg.nrrd\n")
+        cases.write_text(
+            "case,scan,rois\nneck,cta.nrrd,arteries.seg.nrrd\nother,cta.nrrd,arteries.seg.nrrd\n"
+        )
         panel, red = self.open_tab(BATCH_TAB), views.slice_logic().GetSliceNode()
         panel.ui.inputEdit.text, panel.ui.outputEdit.text = str(cases), str(self.folder / "out")
         self.press(panel.ui.runButton)
@@ -90,6 +93,11 @@ class Reviewing(Workflow):
         drawn = cta.case.focus.stenosis.percent
         self.assertGreater(abs(drawn - float(self.cohort()["neck"]["RICA_stenosis_percent"])), 5)
         self.open_tab(BATCH_TAB)
+        for case in ("neck", "other", "neck"):
+            self.select_row(panel.table, case)
+            self.press(panel.ui.openButton)
+        self.assertEqual(cta.case.focus.stenosis.percent, drawn)
+        self.assertTrue(self.parameters.arteries.GetDisplayVisibility())
         self.press(panel.ui.acceptButton)
         self.assertAlmostEqual(float(self.cohort()["neck"]["RICA_stenosis_percent"]), drawn, delta=0.1)
         self.assertEqual(self.cohort()["neck"]["review"], "corrected")

@@ -23,7 +23,7 @@ from ..parameters import CTA_TAB, FLOW_TAB
 from ..widgets.panel import Panel
 from ..widgets.result_table import Column, ResultTable, findings_text
 from ..widgets.status import Status
-from .batch_tasks import accept_task, batch_task, close_case, open_case_task
+from .batch_tasks import accept_task, batch_task, case_being_edited, close_case, edited_result, open_case_task
 
 
 class BatchPanel(Panel):
@@ -130,7 +130,12 @@ class BatchPanel(Panel):
         )
 
     def _open(self) -> None:
-        if self.cohort and (selected := self._selected()):
+        if not (self.cohort and (selected := self._selected())):
+            return
+        if node := case_being_edited(self.cohort.folder, selected.case):
+            self._show_case(node)
+            self.status.show_note(_("This case has edits that you have not accepted yet."))
+        else:
             self.runner.submit(open_case_task(self.cohort.folder, selected).then(self._show_case))
 
     def _show_case(self, node: Node) -> None:
@@ -139,10 +144,10 @@ class BatchPanel(Panel):
         if cine := cine_of(node):
             slicer.util.getModuleWidget("VesselSeg").tabs.built(FLOW_TAB).chooser.choose(cine)
         else:
-            parameters.ctaVolume, parameters.arteries = linked(node, ARTERIES), node
+            parameters.ctaVolume, parameters.arteries = linked(node, ARTERIES), edited_result(node) or node
             self._cta.show_all()
             self._cta.show_worst()
-        if earlier:
+        if earlier and earlier is not node:
             close_case(earlier)
 
     def _correct(self) -> None:

@@ -33,6 +33,8 @@ from ..flow.flow_views import color_velocity
 from ..widgets import views
 from ..worker.runner import Task
 
+_CASE_CLASSES = ("vtkMRMLSegmentationNode", "vtkMRMLSequenceNode")
+
 
 def batch_task(source: Path, output: Path, **options: Any) -> Task:
     """Ends with the Cohort. The options are `run_batch`'s."""
@@ -121,24 +123,38 @@ def accept_task(node: Node, shown: Node | None = None) -> Task:
 
 def close_case(node: Node) -> None:
     """Take a case out of the scene. One with edits that were not accepted is only hidden."""
-    if cine := cine_of(node):
-        parts, results = cine.nodes, [cine.rois] if cine.rois else []
-        is_edited = any(
-            one.IsA("vtkMRMLSegmentationNode") and edited_regions(one, since=node) for one in results
-        )
-    else:
-        scan, segmentations = linked(node, ARTERIES), slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-        results = [one for one in segmentations if one is node or (scan and linked(one, ARTERIES) is scan)]
-        parts, is_edited = (
-            [part for one in results for part in with_all_linked(one)],
-            any(map(_has_open_edits, results)),
-        )
-    if is_edited:
+    results, cine = _results(node), cine_of(node)
+    if edited_result(node):
         for regions in results:
             regions.SetDisplayVisibility(False)
         return
-    for part in parts:
+    for part in cine.nodes if cine else [part for one in results for part in with_all_linked(one)]:
         remove(part)
+
+
+def case_being_edited(output: Path, case: str) -> Node | None:
+    """The node of a case that is in the scene, with edits that were not accepted."""
+    nodes = (node for kind in _CASE_CLASSES for node in slicer.util.getNodesByClass(kind))
+    own = (node for node in nodes if {"case": case, "cohort": str(output)}.items() <= record_of(node).items())
+    return next(filter(edited_result, own), None)
+
+
+def edited_result(node: Node) -> Node | None:
+    """A case's newest segmentation with edits that were not accepted."""
+
+    def is_edited(one: Node) -> bool:
+        if not cine_of(node):
+            return _has_open_edits(one)
+        return bool(one.IsA("vtkMRMLSegmentationNode") and edited_regions(one, since=node))
+
+    return next(filter(is_edited, reversed(_results(node))), None)
+
+
+def _results(node: Node) -> list[Node]:
+    if cine := cine_of(node):
+        return [cine.rois] if cine.rois else []
+    scan, segmentations = linked(node, ARTERIES), slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    return [one for one in segmentations if one is node or (scan and linked(one, ARTERIES) is scan)]
 
 
 def _has_open_edits(arteries: Node) -> bool:

@@ -9,10 +9,9 @@ from slicer.i18n import tr as _
 
 from VesselSegLogic.core.errors import InputError
 from VesselSegLogic.cta.lumen.result import ArteryLumen, LumenResult
-from VesselSegLogic.cta.lumen.summary import own_figure
+from VesselSegLogic.cta.lumen.summary import NEVER_GRADED, own_figure, verdict_of
 from VesselSegLogic.cta.reading.angiogram import Angiogram
 from VesselSegLogic.cta.reading.reformat import CTA_WINDOW_HU, cta_window
-from VesselSegLogic.report.cta_summary import NEVER_GRADED, verdict_of
 from VesselSegLogic.scene.corrections import segments_version
 from VesselSegLogic.scene.cropping import Packed
 from VesselSegLogic.scene.records import linked, record_of

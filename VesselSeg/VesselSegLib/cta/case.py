@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 from slicer.i18n import tr as _
 
 from VesselSegLogic.core.errors import InputError
 from VesselSegLogic.cta.lumen.edits import lesion_for
+from VesselSegLogic.cta.lumen.lesions import shown_section
 from VesselSegLogic.cta.lumen.result import DISMISSED, UNSEEN, Lesion, Profile, Stenosis
 from VesselSegLogic.cta.reading.reading import Reading
 from VesselSegLogic.scene.corrections import is_as_measured, replace_arteries, segments_version
@@ -118,14 +118,8 @@ class Case:
         lumen, (vessel, lesion_id) = self.reading.lumen, self.selected
         if lesion := next((one for one in lumen.lesions if one.id == lesion_id), None):
             route = lumen.route(lesion.route) if lesion.route else None
-            at = route.nearest(np.array(lesion.ras)) if route and lesion.ras else 0
-            return Focus(
-                lesion.vessel,
-                lesion,
-                route,
-                lesion.stenosis,
-                lesion.stenosis.narrowest if lesion.stenosis else at,
-            )
+            at = shown_section(route, lesion) if route and lesion.ras else 0
+            return Focus(lesion.vessel, lesion, route, lesion.stenosis, at)
         if not (artery := next((one for one in lumen.arteries if one.vessel == vessel), None)):
             return None
         own = artery.profile.sections_of(vessel) if artery.profile else ()

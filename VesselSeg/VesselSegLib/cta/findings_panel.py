@@ -19,10 +19,10 @@ from VesselSegLogic.cta.lumen.result import (
     Lesion,
     LumenResult,
 )
-from VesselSegLogic.cta.lumen.summary import in_first_order, is_side_stretch, own_figure
+from VesselSegLogic.cta.lumen.summary import in_first_order, is_side_stretch, own_figure, verdict_of
 from VesselSegLogic.cta.reading.gaps import measured_gaps
 from VesselSegLogic.report.cta_drawings import grade_color
-from VesselSegLogic.report.cta_summary import further_notes, lesion_details, verdict_of
+from VesselSegLogic.report.cta_summary import further_notes, lesion_details
 from VesselSegLogic.scene.records import findings_of
 
 from ..logic import Logic

@@ -1,8 +1,6 @@
 """A reader's changes to a result. Each gives a new result, whose rows and order follow its lesions."""
 
-from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -15,22 +13,19 @@ from .result import (
     CONFIRMED,
     DISMISSED,
     EDITED,
-    GAP,
     NEAR_OCCLUSION,
-    NOT_FOUND,
     OCCLUSION,
     STENOSIS,
     UNSEEN,
     Lesion,
     LumenResult,
     Profile,
+    Stenosis,
     percent_of,
     stenosis_at,
 )
-from .summary import free_id, with_lesions
+from .summary import figure_elsewhere, free_id, with_lesions
 
-_REMOVED = "Its mask was removed here, so whether it is open is unknown."
-_SAME_PLACE_MM, _SAME_LUMEN_MM = 5.0, 1.5
 WITH_CALIPERS = "Measured with the reader's calipers."
 _NOTHING = "no finding"
 """What a lesion was found as, while the reader who added it has it dismissed."""
@@ -83,9 +78,9 @@ def lesion_for(result: LumenResult, vessel: str) -> tuple[LumenResult, str]:
             return result, max(own, key=lambda one: one.stenosis.percent if one.stenosis else 0).id
     if artery.profile is None or artery.stenosis is None:
         raise InputError(f"{vessel} was not measured, so it has no points to move. Trace it first.")
-    figure = artery.stenosis
+    figure = figure_elsewhere(result, artery) or artery.stenosis
     result, lesion_id = add_lesion(result, artery.profile.name, figure.narrowest, STENOSIS, figure.reference)
-    return _with(result, replace(result.lesion(lesion_id), stenosis=figure, review=CONFIRMED)), lesion_id
+    return _with(result, replace(result.lesion(lesion_id), stenosis=figure, review="")), lesion_id
 
 
 def move_points(
@@ -156,7 +151,25 @@ def set_calipers(
     )
     if not (0 <= narrow_mm < np.inf and 0 < normal_mm < np.inf):
         raise InputError("A diameter cannot be negative, and the reference must be over 0 mm.")
-    stenosis = replace(
+    stenosis = _with_diameters(stenosis, narrow_mm, normal_mm)
+    return _changed(result, before, replace(lesion, stenosis=stenosis, remark=WITH_CALIPERS))
+
+
+def regraded(route: Profile, lesion: Lesion) -> Lesion:
+    """A stenosis against the reference that its place now asks for. The reader's minimum diameter stays."""
+    if not (lesion.stenosis and Calibre(route).is_known[route.sections_of(lesion.vessel)].any()):
+        return lesion
+    if lesion.remark != WITH_CALIPERS:
+        placed = _placed(route, STENOSIS, lesion.stenosis.narrowest, None)
+        return replace(lesion, stenosis=placed.stenosis, remark=placed.remark)
+    held = _held_at(route, lesion, None).stenosis
+    assert held
+    stenosis = _with_diameters(held, lesion.stenosis.min_diameter_mm, held.reference_diameter_mm)
+    return replace(lesion, stenosis=stenosis)
+
+
+def _with_diameters(stenosis: Stenosis, narrow_mm: float, normal_mm: float) -> Stenosis:
+    return replace(
         stenosis,
         min_diameter_mm=narrow_mm,
         reference_diameter_mm=normal_mm,
@@ -165,120 +178,6 @@ def set_calipers(
         low_percent=None,
         high_percent=None,
     )
-    return _changed(result, before, replace(lesion, stenosis=stenosis, remark=WITH_CALIPERS))
-
-
-def carry_over(old: LumenResult, new: LumenResult) -> LumenResult:
-    """A rerun's result with the reader's edits of an earlier one, and with its ids where lesions recur.
-
-    What the reader added, changed or confirmed stands with its figures, in place of what the rerun found
-    there. A dismissal or a comment passes to the lesion of the same kind at the same place.
-    """
-    fresh, kept = [replace(lesion, id="") for lesion in new.lesions], []
-    # The reader's lesions choose first, so that a neighbour cannot take their match.
-    for lesion in sorted(old.lesions, key=lambda one: not (one.review or one.comment)):
-        lesion = _renamed(lesion, new)
-        alike = [one for one in fresh if _is_same(old, lesion, new, one)]
-        match = min(alike, key=partial(_distance_mm, lesion), default=None)
-        if lesion.review in (ADDED, EDITED, CONFIRMED):
-            kept.append(_moved_to(old, lesion, new))
-        elif match:
-            kept.append(replace(match, id=lesion.id, review=lesion.review, comment=lesion.comment))
-        elif lesion.comment:
-            kept.append(replace(_moved_to(old, lesion, new), review=DISMISSED))
-        fresh = [one for one in fresh if one is not match]
-    rows = {artery.vessel for artery in new.arteries}
-    lost = [replace(old.artery(name), profile=None) for name in sorted({one.vessel for one in kept} - rows)]
-    on_old = {one.route for one in kept} - {route.name for route in new.routes}
-    routes = [
-        replace(route, name=_earlier(route.name)) for route in old.routes if _earlier(route.name) in on_old
-    ]
-    new = replace(new, arteries=(*new.arteries, *lost), routes=(*new.routes, *routes))
-    return with_lesions(new, [*kept, *fresh], {one.vessel for one in kept if one.review})
-
-
-def without_new_occlusions(old: LumenResult, new: LumenResult, *, after_removal: bool) -> LumenResult:
-    """Removing a mask closes no artery. An occlusion that appears with that is unseen, and stays so."""
-    occluded = {one.vessel for one in old.lesions if one.kind == OCCLUSION}
-    changed = {one.vessel for one in new.lesions if one.kind == OCCLUSION} - occluded
-    if not after_removal:
-        changed &= {one.vessel for one in old.lesions if one.remark == _REMOVED}
-    lesions = [
-        replace(one, kind=UNSEEN, cause=GAP, high_percent=100.0, remark=_REMOVED)
-        if one.kind == OCCLUSION and one.vessel in changed
-        else one
-        for one in new.lesions
-    ]
-    return with_lesions(new, lesions, changed)
-
-
-def removed_with(old: LumenResult, new: LumenResult, vessels: Collection[str]) -> list[Lesion]:
-    """The lesions of some arteries, whose masks the reader has changed, that no longer lie in any artery."""
-    return [
-        lesion
-        for lesion in old.lesions
-        if lesion.vessel in vessels
-        and lesion.route
-        and _renamed(lesion, new).vessel not in {vessel for _, vessel, _ in _sections_near(lesion, new)}
-    ]
-
-
-def _sections_near(lesion: Lesion, new: LumenResult) -> list[tuple[float, str, str]]:
-    """The distance, the artery and the segment of each."""
-    return [
-        (distance_mm, route.vessels[index], route.segments[index])
-        for route in (new.routes if lesion.ras else ())
-        for index, distance_mm in enumerate(np.linalg.norm(route.points_ras - lesion.ras, axis=1))
-        if distance_mm <= _SAME_PLACE_MM
-    ]
-
-
-def _renamed(lesion: Lesion, new: LumenResult) -> Lesion:
-    """The lesion in the artery that now runs through its place, if its own no longer comes near."""
-    near = _sections_near(lesion, new) if lesion.review or lesion.comment else []
-    if not near or lesion.vessel in {vessel for _, vessel, _ in near} or min(near)[0] > _SAME_LUMEN_MM:
-        return lesion
-    return replace(lesion, vessel=min(near)[1], segment=min(near)[2])
-
-
-def _distance_mm(one: Lesion, other: Lesion) -> float:
-    return float(np.linalg.norm(np.subtract(one.ras, other.ras))) if one.ras and other.ras else np.inf
-
-
-def _earlier(name: str) -> str:
-    return name.removesuffix(" (earlier)") + " (earlier)"
-
-
-def _is_same(old: LumenResult, lesion: Lesion, new: LumenResult, other: Lesion) -> bool:
-    found_as = lesion.found_as.replace("not seen", UNSEEN).replace(NOT_FOUND, UNSEEN)
-    is_kind = other.kind in (lesion.kind, *found_as.split())
-    if not (lesion.route and other.route):
-        return is_kind and lesion.vessel == other.vessel
-    here, there = (
-        r.route(one.route).points_ras[one.start : one.stop] for r, one in ((old, lesion), (new, other))
-    )
-    gap_mm = np.linalg.norm(here[:, None] - there, axis=-1).min(initial=np.inf)
-    return is_kind and lesion.vessel == other.vessel and gap_mm <= _SAME_PLACE_MM
-
-
-def _moved_to(old: LumenResult, lesion: Lesion, new: LumenResult) -> Lesion:
-    """The lesion on the new route through its points, or else on its old one, which is then kept."""
-    if not lesion.route:
-        return lesion
-    stenosis = lesion.stenosis
-    indices = [lesion.start, lesion.stop - 1, *((stenosis.narrowest, stenosis.reference) if stenosis else ())]
-    points = old.route(lesion.route).points_ras[indices]
-    for route in sorted(new.routes, key=lambda route: route.name != lesion.route):
-        moved = [route.nearest(point) for point in points]
-        if (
-            lesion.vessel in route.vessels
-            and np.linalg.norm(route.points_ras[moved] - points, axis=1).max() <= _SAME_PLACE_MM
-        ):
-            stenosis = stenosis and replace(stenosis, narrowest=moved[2], reference=moved[3])
-            return replace(
-                lesion, route=route.name, start=min(moved[:2]), stop=max(moved[:2]) + 1, stenosis=stenosis
-            )
-    return replace(lesion, route=_earlier(lesion.route))
 
 
 def _route_of(result: LumenResult, lesion: Lesion) -> Profile:
@@ -342,9 +241,8 @@ def _changed(result: LumenResult, before: Lesion, after: Lesion) -> LumenResult:
         review, found_as = ADDED, ""
     elif (after.summary, after.vessel) == (found_as, before.vessel):
         review, found_as = CONFIRMED, ""
-    return _with(
-        result, replace(after, id=before.id, review=review, comment=before.comment, found_as=found_as)
-    )
+    after = replace(after, id=before.id, review=review, comment=before.comment, found_as=found_as)
+    return _with(result, replace(after, found_at=None if review == ADDED else before.found_at or before.ras))
 
 
 def _with(result: LumenResult, lesion: Lesion) -> LumenResult:

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from .grading import Calibre
-from .result import STENOSIS, UNSEEN, Lesion, Plaque, Profile, Stenosis
-from .steps import STEP_MM, grown
+from .result import OCCLUSION, STENOSIS, UNSEEN, Lesion, Plaque, Profile, Stenosis
+from .steps import STEP_MM, grown, steps_in
+
+_BLURRED_MM = 3.0
 
 
 def lesion_over(route: Profile, kind: str, span: slice, at: int | None = None) -> Lesion:
@@ -24,6 +26,15 @@ def lesion_over(route: Profile, kind: str, span: slice, at: int | None = None) -
         tuple(route.points_ras[at].round(2).tolist()),
         round(STEP_MM * (span.stop - span.start), 1),
     )
+
+
+def shown_section(route: Profile, lesion: Lesion) -> int:
+    """The section that shows a lesion: its narrowest, or for an occlusion one beyond its blurred start."""
+    if lesion.stenosis:
+        return lesion.stenosis.narrowest
+    at = route.nearest(np.array(lesion.ras))
+    within = min(lesion.start + steps_in(_BLURRED_MM), (lesion.start + lesion.stop) // 2)
+    return max(at, within) if lesion.kind == OCCLUSION else at
 
 
 def stenosis_lesion(calibre: Calibre, stenosis: Stenosis, remark: str = "") -> Lesion:

@@ -88,6 +88,7 @@ def _lesion(record: Record) -> Lesion:
     return replace(
         Lesion(**record),
         ras=record["ras"] and tuple(record["ras"]),
+        found_at=record["found_at"] and tuple(record["found_at"]),
         stenosis=record["stenosis"] and Stenosis(**record["stenosis"]),
         plaque=record["plaque"] and Plaque(**record["plaque"]),
     )

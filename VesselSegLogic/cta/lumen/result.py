@@ -275,6 +275,7 @@ class Lesion:
         review: "", CONFIRMED, DISMISSED, EDITED or ADDED.
         comment: The reader's own text.
         found_as: Its `summary` before the reader changed it.
+        found_at: Its `ras` at that time.
     """
 
     id: str
@@ -295,6 +296,12 @@ class Lesion:
     review: str = ""
     comment: str = ""
     found_as: str = ""
+    found_at: tuple[float, ...] | None = None
+
+    @property
+    def is_abnormal(self) -> bool:
+        """False for the figure of a normal artery, which is a finding only as the reader has worked on it."""
+        return not self.stenosis or round(self.stenosis.percent) >= MILD_FROM_PERCENT
 
     @property
     def note(self) -> str:

@@ -38,6 +38,8 @@ from .steps import steps_in
 NEVER_GRADED = (UNNAMED.name, AORTA.name)
 """To say of these that they were not assessed would be noise on every scan."""
 
+PARTLY_SEEN = "partly seen"
+
 _END_MM = 3.0
 _KINDS = (OCCLUSION, NEAR_OCCLUSION, STENOSIS, UNSEEN)
 _SIGNIFICANT = (OCCLUDED, NEAR_OCCLUSION, "severe", "moderate")
@@ -82,9 +84,29 @@ def own_figure(result: LumenResult, artery: ArteryLumen) -> Stenosis | None:
     own = [one for one in standing_lesions(result) if one.vessel == artery.vessel]
     if figures := [one.stenosis for one in own if one.stenosis]:
         return artery.stenosis and max(figures, key=lambda one: one.percent)
+    return None if _is_mostly_unseen(artery, own) or not artery.stenosis else figure_elsewhere(result, artery)
+
+
+def verdict_of(result: LumenResult, artery: ArteryLumen) -> str:
+    """An artery's grade, or why it has none. It is not called normal while much of it is unseen."""
+    if not artery.stenosis:
+        return NOT_FOUND if artery.status == NOT_TRACED else artery.status
+    if round(artery.stenosis.percent) >= MILD_FROM_PERCENT:
+        return artery.stenosis.grade
+    own = [one for one in standing_lesions(result) if one.vessel == artery.vessel]
+    is_partly_seen = may_hide_more(own, artery.stenosis) or _is_mostly_unseen(artery, own)
+    return PARTLY_SEEN if is_partly_seen else artery.stenosis.grade
+
+
+def may_hide_more(lesions: Iterable[Lesion], figure: Stenosis) -> bool:
+    """Whether an unseen stretch could hold a stenosis that is graded, and is worse than the figure."""
+    percent = max(figure.percent, MILD_FROM_PERCENT)
+    return any(one.kind == UNSEEN and (one.high_percent or 0) > percent for one in lesions)
+
+
+def _is_mostly_unseen(artery: ArteryLumen, own: list[Lesion]) -> bool:
     sections = len(artery.profile.sections_of(artery.vessel)) if artery.profile else np.inf
-    is_unseen = sum(one.stop - one.start for one in own) > sections / 2
-    return None if is_unseen or not artery.stenosis else figure_elsewhere(result, artery)
+    return sum(one.stop - one.start for one in own if one.kind == UNSEEN) > sections / 2
 
 
 def figure_elsewhere(result: LumenResult, artery: ArteryLumen) -> Stenosis | None:

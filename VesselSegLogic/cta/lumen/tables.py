@@ -6,6 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 from .result import MEASURED, ArteryLumen, Lesion, LumenResult, Stenosis
+from .summary import verdict_of
 
 Row = dict[str, object]
 
@@ -30,10 +31,10 @@ PROFILE_COLUMNS = (
 
 def lumen_rows(result: LumenResult) -> list[Row]:
     """A row for each artery. Distances run from the artery's own start."""
-    return [dict.fromkeys(LUMEN_COLUMNS) | _artery_row(artery) for artery in result.arteries]
+    return [dict.fromkeys(LUMEN_COLUMNS) | _artery_row(result, artery) for artery in result.arteries]
 
 
-def _artery_row(artery: ArteryLumen) -> Row:
+def _artery_row(result: LumenResult, artery: ArteryLumen) -> Row:
     row: Row = {"vessel": artery.vessel, "status": artery.status, "note": artery.note}
     route, stenosis = artery.profile, artery.stenosis
     if route is None or not len(own := route.sections_of(artery.vessel)):
@@ -47,7 +48,7 @@ def _artery_row(artery: ArteryLumen) -> Row:
     return row | {
         **_figures(stenosis),
         "area_stenosis_percent": round(stenosis.area_percent, 1),
-        "grade": stenosis.grade,
+        "grade": verdict_of(result, artery),
         "segment": route.segments[stenosis.narrowest],
         "narrowest_at_mm": round(float(distances_mm[stenosis.narrowest]), 1),
         "reference_at_mm": round(float(distances_mm[stenosis.reference]), 1),

@@ -12,8 +12,9 @@ import numpy as np
 from ...core.arteries import ARTERY_BY_NAME, UNNAMED
 from ...core.errors import InputError
 from ...core.volume import Point
-from ..lumen.edits import carry_over, removed_with, set_calipers
+from ..lumen.edits import set_calipers
 from ..lumen.record import from_record, to_record
+from ..lumen.remeasuring import carry_over, removed_with
 from ..lumen.result import (
     ADDED,
     CONFIRMED,

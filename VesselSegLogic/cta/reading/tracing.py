@@ -53,6 +53,11 @@ def trace_artery(
             f"No artery could be followed beyond the mask from {point_text(points[0])}. "
             "Trace it through several points instead."
         )
+    if length_mm < _SHORTEST_MM and name not in arteries.names.values() and not is_new.all():
+        holder = arteries.names[int(np.bincount(arteries.array[tuple(kji[~is_new].T)]).argmax())]
+        raise InputError(
+            f"That stretch is already measured as {holder}. Select that artery, and drag its points there."
+        )
     tube = np.unique(np.concatenate(follower.tube(path)))
     tube = tube[~np.isin(arteries.array.reshape(-1)[tube], named)]
     if not len(tube):
