@@ -15,6 +15,7 @@ from ..core.findings import Finding
 from ..core.progress import Progress, no_progress, progress_within
 from ..core.resample import resample_like
 from ..core.segmentation import Segmentation
+from ..cta.lumen.result import LumenResult
 from ..cta.reading.gaps import clot_of
 from ..cta.reading.reading import READING_FILE, Reading, read_reading
 from ..flow.quantification.measure import measure_flow
@@ -177,9 +178,9 @@ def _with_reading(result: Exportable, stored: Reading | None, *, is_current: boo
         from ..cta.lumen.measure import measure_lumen
 
         assert result.scan
-        lumen = measure_lumen(
-            result.scan, result.segmentation, clot_of(stored.lumen, result.scan) if stored else None
-        )
+        earlier = stored.lumen if stored else LumenResult(())
+        clot = clot_of(earlier, result.scan)
+        lumen = measure_lumen(result.scan, result.segmentation, clot, is_whole_tree=earlier.is_whole_tree)
         reading = stored or Reading(lumen)
         if not is_current:
             vessels = [artery.vessel for artery in reading.lumen.arteries]

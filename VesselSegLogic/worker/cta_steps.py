@@ -92,7 +92,8 @@ def measure(
     """`measure_lumen`, which looks again at the occlusions of an earlier result."""
     from ..cta.lumen.measure import measure_lumen
 
-    lumen = measure_lumen(scan, arteries, clot_of(earlier, scan), progress=progress)
+    clot = clot_of(earlier, scan)
+    lumen = measure_lumen(scan, arteries, clot, is_whole_tree=earlier.is_whole_tree, progress=progress)
     return without_new_occlusions(earlier, lumen, after_removal=after_removal)
 
 

@@ -10,6 +10,7 @@ from VesselSegLogic import InputError, Segmentation, read_volume
 from VesselSegLogic.core.arteries import VEIN
 from VesselSegLogic.cta.lumen import edits
 from VesselSegLogic.cta.lumen.lesions import lesion_over
+from VesselSegLogic.cta.lumen.record import from_record, to_record
 from VesselSegLogic.cta.lumen.result import GAP, OCCLUSION, UNSEEN, LumenResult
 from VesselSegLogic.cta.reading.branches import branch_at, with_corrected, with_name
 from VesselSegLogic.cta.reading.gaps import clot_of, points_across
@@ -147,3 +148,15 @@ def test_removing_an_open_artery_makes_no_occlusion_then_or_at_the_next_measurem
     for lumen in (removed.lumen, again):
         assert OCCLUSION not in [one.kind for one in lumen.lesions]
         assert "Its mask was removed" in lumen.artery("LVA").note
+
+
+def test_an_absent_artery_stays_a_finding_without_the_unnamed_ones_and_a_removed_one_says_so():
+    scan, arteries, _ = tree(LECA=(), Artery=((22, 8, 58, 1), (35, 15, 62, 1)))
+    lumen = cta_steps.measure(scan, arteries, LumenResult(()))
+    for name in ("Artery", "LACA"):
+        (value,) = (value for value, other in arteries.names.items() if other == name)
+        arteries = with_name(arteries, np.flatnonzero(arteries.array == value), None)
+        lumen = cta_steps.measure(scan, arteries, from_record(to_record(lumen)), after_removal=True)
+    for result in (lumen, cta_steps.measure(scan, arteries, lumen)):
+        assert "absent, missed or occluded" in result.artery("LECA").note
+        assert "Its mask was removed" in result.artery("LACA").note

@@ -55,14 +55,14 @@ class Expectation:
     names: frozenset[str]
 
     @classmethod
-    def of(cls, tree: Tree, *, has_clot: bool) -> "Expectation":
+    def of(cls, tree: Tree, *, is_whole_tree: bool) -> "Expectation":
         """A network leaves unnamed arteries, and older ones name only those that MR shares."""
         given = {tree.masks.arteries.names.get(label) for label in tree.masks.labels}
         later = {artery.name for artery in ARTERIES if artery.label > UNNAMED.label}
         names = {*ARTERY_BY_NAME} - {UNNAMED.name} - (set() if given & later else later)
         if not any(kind_of(name) in INTRACRANIAL for name in filter(None, given)) and given & later:
             names = {name for name in names if kind_of(name) not in INTRACRANIAL}
-        return cls(has_clot or UNNAMED.name in given, frozenset(names))
+        return cls(is_whole_tree or UNNAMED.name in given, frozenset(names))
 
 
 def with_probes(volume: Volume, tree: Tree, expectation: Expectation) -> Tree:

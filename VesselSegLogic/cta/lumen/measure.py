@@ -39,6 +39,7 @@ def measure_lumen(
     segmentation: Segmentation,
     clot: Segmentation | None = None,
     *,
+    is_whole_tree: bool = False,
     model: str | Path | None = None,
     progress: Progress = no_progress,
 ) -> LumenResult:
@@ -48,6 +49,7 @@ def measure_lumen(
         volume: The CT angiogram in HU, not smoothed.
         segmentation: The arteries, on any grid. Bare values and the segment "Artery" are not assessed.
         clot: Stretches that may be occluded, named as their arteries are. Each is checked in the scan.
+        is_whole_tree: Count an absent artery as a finding. A `clot` or a segment "Artery" implies it.
         model: A file made by ``vesselseg train lumen``, in place of the bundled one.
 
     Example:
@@ -60,11 +62,12 @@ def measure_lumen(
     if not masks.labels and segmentation.array.any():
         raise InputError("The segmentation lies outside the scan. Give the scan that it was drawn on.")
     tree = trace(volume, masks)
-    expectation = Expectation.of(tree, has_clot=clot is not None)
+    expectation = Expectation.of(tree, is_whole_tree=is_whole_tree or clot is not None)
     tree, absent = with_absent(volume, with_probes(volume, tree, expectation), expectation)
     reader = load_model("lumen", model)
     routes, loose_ends = _read_routes(volume, tree, reader, progress_within(progress, 0.25, 1))
-    return _result(routes, missing_from(tree, routes, absent, loose_ends, expectation), reader)
+    result = _result(routes, missing_from(tree, routes, absent, loose_ends, expectation), reader)
+    return replace(result, is_whole_tree=expectation.is_whole_tree)
 
 
 def measure_between(

@@ -44,6 +44,7 @@ def to_record(result: LumenResult) -> dict[str, Any]:
         "lesions": [asdict(lesion) for lesion in result.lesions],
         "findings": [asdict(finding) for finding in result.findings],
         "model": result.model,
+        "is_whole_tree": result.is_whole_tree,
     }
 
 
@@ -67,6 +68,7 @@ def from_record(record: Record) -> LumenResult:
         tuple(routes.values()),
         tuple(map(_lesion, record["lesions"])),
         dict(record["model"]),
+        record["is_whole_tree"],
     )
 
 

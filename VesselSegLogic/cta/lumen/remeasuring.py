@@ -59,18 +59,22 @@ def carry_over(old: LumenResult, new: LumenResult) -> LumenResult:
 
 
 def without_new_occlusions(old: LumenResult, new: LumenResult, *, after_removal: bool) -> LumenResult:
-    """Removing a mask closes no artery. An occlusion that appears with that is unseen, and stays so."""
-    occluded = {one.vessel for one in old.lesions if one.kind == OCCLUSION}
-    changed = {one.vessel for one in new.lesions if one.kind == OCCLUSION} - occluded
+    """Removing a mask closes no artery. An occlusion or absence that it brings is unseen, and stays so."""
+    lost = {one.vessel for one in old.lesions if _is_lost(one) and one.remark != _REMOVED}
+    changed = {one.vessel for one in new.lesions if _is_lost(one)} - lost
     if not after_removal:
         changed &= {one.vessel for one in old.lesions if one.remark == _REMOVED}
     lesions = [
-        replace(one, kind=UNSEEN, cause=GAP, high_percent=100.0, remark=_REMOVED)
-        if one.kind == OCCLUSION and one.vessel in changed
+        replace(one, kind=UNSEEN, cause=GAP if one.route else "", high_percent=100.0, remark=_REMOVED)
+        if _is_lost(one) and one.vessel in changed
         else one
         for one in new.lesions
     ]
     return with_lesions(new, lesions, changed)
+
+
+def _is_lost(lesion: Lesion) -> bool:
+    return lesion.kind == OCCLUSION or lesion.summary == NOT_FOUND
 
 
 def removed_with(old: LumenResult, new: LumenResult, vessels: Collection[str]) -> list[Lesion]:

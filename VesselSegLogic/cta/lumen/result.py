@@ -362,6 +362,7 @@ class LumenResult:
     """An answer for each artery, the routes through them, and their lesions, worst first.
 
     `findings` repeat the rows for result.json, and `model` is the identity of the network.
+    `is_whole_tree` says that the masks were of every artery that was seen, so that absences were counted.
     """
 
     arteries: tuple[ArteryLumen, ...]
@@ -369,6 +370,7 @@ class LumenResult:
     routes: tuple[Profile, ...] = ()
     lesions: tuple[Lesion, ...] = ()
     model: dict[str, str] = field(default_factory=dict)
+    is_whole_tree: bool = False
 
     def artery(self, vessel: str) -> ArteryLumen:
         """The row of an artery."""
