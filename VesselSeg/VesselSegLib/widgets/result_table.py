@@ -12,7 +12,6 @@ from VesselSegLogic.core.findings import Finding
 from .status import for_the_panel
 
 _MOST_ROWS_SHOWN = 12
-_LAYOUT_DELAY_MS = 50
 
 
 @dataclass(frozen=True)
@@ -109,15 +108,17 @@ class ResultTable:
 
     def scroll_into_view(self) -> None:
         """Scroll the panel as little as shows the last row, once the layouts have made room for it."""
-        qt.QTimer.singleShot(_LAYOUT_DELAY_MS, self._scroll)
+        qt.QTimer.singleShot(0, self._scroll)
 
     def _scroll(self) -> None:
-        parent = self.widget.parentWidget()
-        while parent and not parent.inherits("QScrollArea"):
-            parent = parent.parentWidget()
-        if parent and self.widget.visible:
-            bottom = self.widget.mapTo(parent.widget(), qt.QPoint(0, self.widget.height))
-            parent.ensureVisible(0, bottom.y(), 0, 2)
+        parent, area = self.widget, None
+        while parent := parent.parentWidget():
+            qt.QCoreApplication.sendPostedEvents(None, qt.QEvent.LayoutRequest)  # Each goes one level up.
+            if not area and parent.inherits("QScrollArea"):
+                area = parent
+        if area and self.widget.visible:
+            bottom = self.widget.mapTo(area.widget(), qt.QPoint(0, self.widget.height))
+            area.ensureVisible(0, bottom.y(), 0, 2)
 
     def rename_row(self, name: str, text: str) -> None:
         """Show a row under a friendlier name."""
