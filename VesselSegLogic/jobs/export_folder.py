@@ -16,7 +16,6 @@ from ..core.progress import Progress, no_progress, progress_within
 from ..core.resample import resample_like
 from ..core.segmentation import Segmentation
 from ..cta.lumen.result import LumenResult
-from ..cta.reading.gaps import clot_of
 from ..cta.reading.reading import READING_FILE, Reading, read_reading
 from ..flow.quantification.measure import measure_flow
 from ..io.angiogram import read_angiogram
@@ -175,12 +174,10 @@ def _with_reading(result: Exportable, stored: Reading | None, *, is_current: boo
     """With the figures as the reader has left them."""
     reading = stored
     if not (reading and is_current):
-        from ..cta.lumen.measure import measure_lumen
+        from ..cta.reading.measuring import measure_again
 
         assert result.scan
-        earlier = stored.lumen if stored else LumenResult(())
-        clot = clot_of(earlier, result.scan)
-        lumen = measure_lumen(result.scan, result.segmentation, clot, is_whole_tree=earlier.is_whole_tree)
+        lumen = measure_again(result.scan, result.segmentation, stored.lumen if stored else LumenResult(()))
         reading = stored or Reading(lumen)
         if not is_current:
             vessels = [artery.vessel for artery in reading.lumen.arteries]

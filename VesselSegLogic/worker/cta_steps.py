@@ -14,11 +14,10 @@ from ..core.errors import InputError
 from ..core.progress import Progress, no_progress, progress_within
 from ..core.segmentation import Segmentation, as_unnamed_artery
 from ..core.volume import AnyVolume, Point, Volume, shifted
-from ..cta.lumen.remeasuring import without_new_occlusions
 from ..cta.lumen.result import LumenResult
 from ..cta.options import CtaOptions
 from ..cta.reading.angiogram import Angiogram, angiogram_of
-from ..cta.reading.gaps import clot_of, is_still_open
+from ..cta.reading.gaps import is_still_open
 from ..cta.reading.reading import the_artery
 from ..scene.cropping import Packed, cropped, packed
 
@@ -89,12 +88,10 @@ def measure(
     after_removal: bool = False,
     progress: Progress = no_progress,
 ) -> LumenResult:
-    """`measure_lumen`, which looks again at the occlusions of an earlier result."""
-    from ..cta.lumen.measure import measure_lumen
+    """`measure_again`, which Slicer's process cannot import."""
+    from ..cta.reading.measuring import measure_again
 
-    clot = clot_of(earlier, scan)
-    lumen = measure_lumen(scan, arteries, clot, is_whole_tree=earlier.is_whole_tree, progress=progress)
-    return without_new_occlusions(earlier, lumen, after_removal=after_removal)
+    return measure_again(scan, arteries, earlier, after_removal=after_removal, progress=progress)
 
 
 def vessel_voxels(scan: Volume, arteries: Segmentation, tissues: Volume | None) -> tuple[Angiogram, Packed]:

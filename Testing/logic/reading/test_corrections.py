@@ -14,7 +14,9 @@ from VesselSegLogic.cta.lumen.record import from_record, to_record
 from VesselSegLogic.cta.lumen.result import GAP, OCCLUSION, UNSEEN, LumenResult
 from VesselSegLogic.cta.reading.branches import branch_at, with_corrected, with_name
 from VesselSegLogic.cta.reading.gaps import clot_of, points_across
+from VesselSegLogic.cta.reading.reading import Reading
 from VesselSegLogic.cta.reading.tracing import trace_artery
+from VesselSegLogic.jobs.export_folder import Exportable, _with_reading
 from VesselSegLogic.worker import cta_steps
 
 
@@ -22,9 +24,13 @@ def name_at(arteries, ras):
     return arteries.names.get(arteries.array[tuple(arteries.kji_of(ras).round().astype(int))])
 
 
-def volume_mm3(arteries, name):
+def voxels_of(arteries, name):
     (value,) = (value for value, other in arteries.names.items() if other == name)
-    return np.count_nonzero(arteries.array == value) * arteries.voxel_volume_mm3
+    return np.flatnonzero(arteries.array == value)
+
+
+def volume_mm3(arteries, name):
+    return len(voxels_of(arteries, name)) * arteries.voxel_volume_mm3
 
 
 @pytest.mark.parametrize("shares", [[0.5], [0.06, 0.3, 0.7, 0.94]], ids=["one click", "four clicks"])
@@ -145,7 +151,9 @@ def test_removing_an_open_artery_makes_no_occlusion_then_or_at_the_next_measurem
     before = cta_steps.measure(scan, arteries, LumenResult(()))
     removed = cta_steps.rename_branch(scan, arteries, before, (-36, -24, 80), None)
     again = cta_steps.measure(scan, removed.after.unpacked(), removed.lumen)
-    for lumen in (removed.lumen, again):
+    edited = Exportable(segmentation=removed.after.unpacked(), made="SEMIAUTOMATIC", scan=scan)
+    exported = _with_reading(edited, Reading(removed.lumen), is_current=False)
+    for lumen in (removed.lumen, again, exported.measured):
         assert OCCLUSION not in [one.kind for one in lumen.lesions]
         assert "Its mask was removed" in lumen.artery("LVA").note
 
@@ -154,8 +162,7 @@ def test_an_absent_artery_stays_a_finding_without_the_unnamed_ones_and_a_removed
     scan, arteries, _ = tree(LECA=(), Artery=((22, 8, 58, 1), (35, 15, 62, 1)))
     lumen = cta_steps.measure(scan, arteries, LumenResult(()))
     for name in ("Artery", "LACA"):
-        (value,) = (value for value, other in arteries.names.items() if other == name)
-        arteries = with_name(arteries, np.flatnonzero(arteries.array == value), None)
+        arteries = with_name(arteries, voxels_of(arteries, name), None)
         lumen = cta_steps.measure(scan, arteries, from_record(to_record(lumen)), after_removal=True)
     for result in (lumen, cta_steps.measure(scan, arteries, lumen)):
         assert "absent, missed or occluded" in result.artery("LECA").note
